@@ -1,0 +1,14 @@
+# Run as a script: writes OUTPUT, a source file that holds the text of FILES under their paths from ROOT.
+set(rows "")
+foreach(path IN LISTS FILES)
+  file(READ "${ROOT}/${path}" text)
+  string(APPEND rows "{\"${path}\", R\"embedded(${text})embedded\"},\n")
+endforeach()
+file(WRITE "${OUTPUT}" "#include \"passes/embedded_files.h\"
+namespace tensoropt {
+std::span<const EmbeddedFile> embedded_files() {
+  static constexpr EmbeddedFile kFiles[] = {${rows}};
+  return kFiles;
+}
+}
+")

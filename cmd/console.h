@@ -1,0 +1,28 @@
+// Results go to standard output; logs go to standard error.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tensoropt {
+
+enum class Verbosity : uint8_t { kQuiet, kNormal, kVerbose };
+void set_verbosity(Verbosity verbosity);
+Verbosity verbosity();
+
+// Names from a model must already have gone through quote() or printable().
+void log_error(std::string_view message);
+void log_warning(std::string_view message);
+void log_detail(std::string_view message);
+void log_warnings(const std::vector<std::string>& messages);
+
+// Throws InputError if it cannot be written.
+void print_result(std::string_view text);
+// For when standard output carries a model.
+void send_results_to_standard_error();
+// Results go to a terminal, and NO_COLOR is not set.
+bool results_take_colour();
+
+}  // namespace tensoropt

@@ -1,0 +1,21 @@
+// One model's way from its file to its output.
+#pragma once
+
+#include "cmd/summary.h"
+
+namespace tensoropt {
+
+struct Job {
+  std::string input;
+  std::string output;
+  Options options;
+  bool external_data = false;
+  bool best_effort = false;
+  std::optional<VerifyOptions> verify;
+  std::string dump_folder;
+};
+
+// Logs warnings and what keeps the output from being written. Throws InputError.
+Summary run_job(const Job& job);
+
+}  // namespace tensoropt

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+namespace tensoropt {
+
+using Json = nlohmann::ordered_json;
+
+// ASCII only, so that no name can drive a terminal; bytes that are not UTF-8 become U+FFFD.
+inline std::string render_json(const Json& json) {
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace tensoropt

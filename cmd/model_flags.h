@@ -1,0 +1,39 @@
+// The options that several commands share.
+#pragma once
+
+#include "cmd/command_line.h"
+#include "ir/runtime/verification.h"
+#include "passes/options.h"
+
+namespace tensoropt {
+
+class ModelFlags {
+ public:
+  void add_target_flags(CommandLine& command_line);
+  // Those that fix dims or change the inputs and outputs.
+  void add_interface_flags(CommandLine& command_line);
+  void add_rewriting_flags(CommandLine& command_line);
+
+  // After parsing. Loads the target's profile.
+  Options options() const;
+
+ private:
+  Options options_;
+  std::string target_ = "onnx";
+  std::string broadcast_;
+  std::string broadcast_op_ = "Expand";
+  std::string fold_limit_;
+};
+
+class VerifyFlags {
+ public:
+  void add_to(CommandLine& command_line);
+  VerifyOptions options() const;
+  bool any_given() const;
+
+ private:
+  VerifyOptions options_;
+  std::optional<int64_t> seed_;
+};
+
+}  // namespace tensoropt

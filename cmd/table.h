@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace tensoropt {
+
+enum class Tone : uint8_t { kPlain, kStrong, kGood, kWarning, kBad, kFaint };
+
+// The text is raw: each renderer escapes it for its own format.
+struct Cell {
+  Cell(std::string cell_text = "", Tone cell_tone = Tone::kPlain)
+      : text(std::move(cell_text)), tone(cell_tone) {}  // NOLINT(google-explicit-constructor)
+  Cell(const char* cell_text) : text(cell_text) {}      // NOLINT(google-explicit-constructor)
+  std::string text;
+  Tone tone = Tone::kPlain;
+};
+
+struct Table {
+  struct Column {
+    std::string title;
+    bool is_numeric = false;
+  };
+  std::vector<Column> columns;
+  std::vector<std::vector<Cell>> rows;
+};
+
+// Aligned for a terminal, and in colour if results go to one.
+std::string render_text(const Table& table);
+
+// With so many significant digits.
+std::string format_number(double value, int digits = 3);
+
+}  // namespace tensoropt

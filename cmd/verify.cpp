@@ -1,0 +1,32 @@
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "cmd/model_flags.h"
+#include "cmd/summary.h"
+
+namespace tensoropt {
+
+int run_verify(CommandLine& command_line) {
+  std::string reference;
+  std::string candidate;
+  std::string format = "table";
+  std::vector<std::string> assumptions;
+  VerifyFlags flags;
+  command_line.positional("A", reference, "The original model");
+  command_line.positional("B", candidate, "The model that should give the same results");
+  flags.add_to(command_line);
+  command_line.option("--assume", "CONDITION", assumptions, "A condition that made-up sizes must meet, as in 'seq>=8'");
+  command_line.choice("--format", format, {"table", "json"}, "How the result is printed");
+  command_line.footer("Example:\n  tensoropt verify model.onnx out.onnx --inputs sample.npz");
+  if (!command_line.parse()) return kExitDone;
+
+  VerifyOptions options = flags.options();
+  options.assumptions = assumptions;
+  const Verification verification = verify_models(reference, candidate, options);
+  if (format == "json") print_result(verification_json(verification));
+  if (format == "table" && verbosity() != Verbosity::kQuiet) print_result(verification_text(verification));
+  if (verification.verdict == Verification::Verdict::kEqual) return kExitDone;
+  log_error(verification.problem);
+  return kExitFailed;
+}
+
+}  // namespace tensoropt

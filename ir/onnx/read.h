@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ir/model.h"
+
+namespace tensoropt {
+
+// Binary ONNX, or ONNX text if the path ends in .onnxtxt; "-" is standard input. Weights stay on disk.
+// Throws InputError, which names the file.
+std::unique_ptr<Model> read_model(const std::string& path);
+
+std::unique_ptr<Model> parse_model_text(std::string_view text);
+
+bool is_text_path(std::string_view path);
+
+}  // namespace tensoropt

@@ -1,0 +1,135 @@
+#include "ir/onnx/write.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+
+#include "ir/limits.h"
+#include "ir/onnx/encode.h"
+#include "ir/onnx/read.h"
+#include "ir/onnx/text_format.h"
+#include "ir/text.h"
+
+namespace tensoropt {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kBinaryName = "staged.onnx";
+constexpr std::string_view kTextName = "staged.onnxtxt";
+
+// Links count, since the input may be reached through one.
+bool would_replace(const fs::path& path, const fs::path& file) {
+  std::error_code ignored;
+  return fs::equivalent(path, file, ignored);
+}
+
+std::string beside(const std::string& path, const std::string& name) { return fs::path(path).replace_filename(name); }
+
+}  // namespace
+
+StagedModel::StagedModel(Model& model, std::string destination, WriteOptions options)
+    : model_(model), destination_(std::move(destination)), options_(std::move(options)), folder_(destination_) {
+  if (std::ranges::any_of(model.data_files,
+                          [&](const std::string& file) { return would_replace(destination_, file); })) {
+    throw InputError(cat(quote(destination_), " holds the input's weights; choose another output"));
+  }
+  const bool one_file = is_text_path(destination_) || is_stream(destination_);
+  if (one_file && options_.external_data) throw InputError("--external-data needs a binary .onnx file as the output");
+  if (!one_file && (options_.external_data || !model.data_files.empty())) {
+    write_with_data();
+    return;
+  }
+  const wire::Message message = encode_model(model);
+  if (message.size() > limits::kProtobufBytes) {
+    if (one_file) throw InputError("a model of over 2 GB needs external data; write it to a binary .onnx file");
+    write_with_data();
+    return;
+  }
+  size_ = message.size();
+  message.write_to(folder_.create(kBinaryName).get(), destination_);
+  if (is_text_path(destination_)) {
+    const std::string text = model_to_text(model);
+    write_all(folder_.create(kTextName).get(), text, destination_);
+    size_ = text.size();
+  }
+}
+
+std::string StagedModel::path() const { return folder_.path_of(kBinaryName); }
+
+std::string StagedModel::choose_data_name() const {
+  const std::string stem = destination_.empty() ? "model" : fs::path(destination_).filename().string();
+  if (destination_.empty()) return stem + ".data";
+  std::error_code ignored;
+  const bool in_place =
+      fs::weakly_canonical(fs::absolute(destination_).parent_path(), ignored) / stem ==
+      fs::weakly_canonical(fs::absolute(options_.source.empty() ? "." : options_.source).parent_path(), ignored) /
+          fs::path(options_.source).filename();
+  for (int attempt = 0;; ++attempt) {
+    std::string name = attempt == 0 ? stem + ".data" : cat(stem, '.', attempt, ".data");
+    const auto taken = [&](const std::string& file) { return would_replace(beside(destination_, name), file); };
+    if (!taken(options_.source) && (in_place || std::ranges::none_of(model_.data_files, taken))) return name;
+  }
+}
+
+void StagedModel::write_graph(std::string_view name, const std::string& data_name) const {
+  DataFile data;
+  data.location = data_name;
+  encode_model(model_, {.data_file = &data}).write_to(folder_.create(name).get(), destination_);
+}
+
+void StagedModel::write_with_data() {
+  DataFile data;
+  data.location = choose_data_name();
+  const wire::Message message = encode_model(model_, {.data_file = &data});
+  if (message.size() > limits::kProtobufBytes)
+    throw InputError("the graph alone is over protobuf's 2 GB; split the model");
+  message.write_to(folder_.create(kBinaryName).get(), destination_);
+  size_ = message.size() + data.size;
+  if (data.tensors.empty()) return;
+  data_name_ = data.location;
+  const FileHandle file = folder_.create(data_name_);
+  for (const auto& [offset, tensor] : data.tensors) {
+    lseek(file.get(), static_cast<off_t>(offset), SEEK_SET);
+    tensor->bytes().write_to(file.get(), beside(destination_, data_name_));
+  }
+}
+
+// The source must stay whole, and two files cannot be renamed at once. So an interim model, which finds the new
+// data under another name, takes its place while the data file is replaced.
+void StagedModel::replace_source() {
+  const std::string interim_name = fs::path(folder_.path_of("")).parent_path().filename().string() + ".data";
+  const std::string interim_path = beside(destination_, interim_name);
+  write_graph("interim.onnx", interim_name);
+  if (link(folder_.path_of(data_name_).c_str(), interim_path.c_str()) != 0) {
+    fs::copy_file(folder_.path_of(data_name_), interim_path);
+  }
+  folder_.publish("interim.onnx", destination_);
+  folder_.publish(data_name_, beside(destination_, data_name_));
+  folder_.publish(kBinaryName, destination_);
+  unlink(interim_path.c_str());
+}
+
+void StagedModel::commit() {
+  if (!data_name_.empty()) {
+    const std::string data_path = beside(destination_, data_name_);
+    std::error_code ignored;
+    if (fs::is_directory(data_path, ignored))
+      throw InputError(cat(quote(data_path), " is a folder; choose another output"));
+    if (fs::exists(data_path, ignored)) {
+      if (would_replace(destination_, options_.source)) return replace_source();
+      // An earlier output must not meet the new weights.
+      if (unlink(destination_.c_str()) != 0 && errno != ENOENT) throw_system_error("cannot replace", destination_);
+    }
+    folder_.publish(data_name_, data_path);
+  }
+  folder_.publish(is_text_path(destination_) ? kTextName : kBinaryName, destination_);
+}
+
+void write_model(Model& model, const std::string& path, WriteOptions options) {
+  StagedModel(model, path, std::move(options)).commit();
+}
+
+}  // namespace tensoropt

@@ -1,0 +1,73 @@
+#include "ir/runtime/compare.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdio>
+
+#include "ir/text.h"
+
+namespace tensoropt {
+namespace {
+
+std::string type_text(const Tensor& tensor) { return cat(tensor.elem, '[', join(tensor.dims, ","), ']'); }
+
+std::string number_text(double value) {
+  std::array<char, 32> text{};
+  std::snprintf(text.data(), text.size(), "%.9g", value);
+  return text.data();
+}
+
+Difference compare_numbers(const Tensor& reference, const Tensor& candidate, const Tolerance& tolerance) {
+  const std::vector<double> wanted = reference.doubles();
+  const std::vector<double> got = candidate.doubles();
+  double scale = 0;
+  for (const double value : wanted) scale = std::isfinite(value) ? std::max(scale, std::abs(value)) : scale;
+  const bool rounds = is_float(reference.elem);
+  const double usual = tolerance.half_precision || bit_width(reference.elem) == 16 ? 2e-2 : 1e-4;
+  const double rtol = rounds ? tolerance.rtol.value_or(usual) : 0;
+  const double atol = rounds ? tolerance.atol.value_or(usual / 10 * scale) : 0;
+
+  Difference difference;
+  double worst_excess = 0;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (wanted[i] == got[i] || (std::isnan(wanted[i]) && std::isnan(got[i]))) continue;
+    const bool finite = std::isfinite(wanted[i]) && std::isfinite(got[i]);
+    const double error = finite ? std::abs(wanted[i] - got[i]) : HUGE_VAL;
+    difference.absolute = std::max(difference.absolute, error);
+    if (wanted[i] != 0)
+      difference.relative = std::max(difference.relative, finite ? error / std::abs(wanted[i]) : HUGE_VAL);
+    const double excess = finite ? error - atol - rtol * std::abs(wanted[i]) : HUGE_VAL;
+    if (excess <= worst_excess) continue;
+    worst_excess = excess;
+    difference.mismatch = cat("element ", i, " was ", number_text(wanted[i]), " and is ", number_text(got[i]));
+  }
+  // Large integers can differ and still be one double.
+  if (!rounds && difference.mismatch.empty()) difference.mismatch = "the values differ";
+  return difference;
+}
+
+}  // namespace
+
+Difference compare_values(const RunValue& reference, const RunValue& candidate, const Tolerance& tolerance) {
+  if (reference.kind != candidate.kind) return {.mismatch = "it is another kind of value"};
+  if (reference.members.size() != candidate.members.size()) {
+    return {.mismatch = cat("it had ", reference.members.size(), " members and has ", candidate.members.size())};
+  }
+  Difference worst;
+  for (size_t i = 0; i < reference.members.size(); ++i) {
+    const Difference member = compare_values(reference.members[i], candidate.members[i], tolerance);
+    worst.absolute = std::max(worst.absolute, member.absolute);
+    worst.relative = std::max(worst.relative, member.relative);
+    if (worst.mismatch.empty() && !member.mismatch.empty()) worst.mismatch = cat("member ", i, ": ", member.mismatch);
+  }
+  if (reference.kind != TypeKind::kTensor) return worst;
+  const Tensor& wanted = reference.tensor;
+  const Tensor& got = candidate.tensor;
+  if (wanted.elem != got.elem || wanted.dims != got.dims)
+    return {.mismatch = cat("it was ", type_text(wanted), " and is ", type_text(got))};
+  if (tolerance.ignore_values || wanted.same_value(got)) return {};
+  return is_number(wanted.elem) ? compare_numbers(wanted, got, tolerance) : Difference{.mismatch = "the values differ"};
+}
+
+}  // namespace tensoropt

@@ -1,0 +1,31 @@
+// Whether two results agree.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "ir/runtime/session.h"
+
+namespace tensoropt {
+
+// Floats agree if |a - b| <= atol + rtol * |a|. NaN agrees with NaN. Everything else must be equal.
+struct Tolerance {
+  // The default is 1e-4, or 2e-2 for half floats.
+  std::optional<double> rtol;
+  // The default is a tenth of the default rtol, times the largest magnitude in the reference.
+  std::optional<double> atol;
+  // The model computes in half floats, whatever its outputs' types.
+  bool half_precision = false;
+  // Compare types and shapes alone.
+  bool ignore_values = false;
+};
+
+struct Difference {
+  double absolute = 0;
+  double relative = 0;
+  std::string mismatch;  // empty if they agree
+};
+
+Difference compare_values(const RunValue& reference, const RunValue& candidate, const Tolerance& tolerance = {});
+
+}  // namespace tensoropt

@@ -1,0 +1,19 @@
+// Index arithmetic for the small tensors whose elements inference tracks.
+#pragma once
+
+#include <functional>
+
+#include "ir/type.h"
+
+namespace tensoropt {
+
+// The dims of a tensor that is small enough to track.
+std::optional<Ints> small_dims(const Type& type);
+
+// Calls `element` with each index of a tensor, in order.
+std::vector<Dim> generate_elements(const Ints& dims, const std::function<Dim(const Ints&)>& element);
+
+// The element at an index, which may be that of a tensor that this one broadcasts to. Unknown if it is not tracked.
+Dim element_at(const Type& type, const Ints& index);
+
+}  // namespace tensoropt

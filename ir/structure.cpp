@@ -1,0 +1,144 @@
+#include "ir/structure.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ir/errors.h"
+#include "ir/text.h"
+
+namespace tensoropt {
+namespace {
+
+// Hands out the names of one scope and of those around it.
+class Namer {
+ public:
+  void name_graph(Graph& graph) {
+    const size_t outer_count = claimed_.size();
+    Values clashing;
+    std::unordered_set<const Value*> interface;
+    const auto claim = [&](Value& value) {
+      if (value.name.empty() || !taken_.insert(value.name).second) return clashing.push_back(&value);
+      claimed_.push_back(value.name);
+    };
+    for_each_value(graph, [&](Value& value) {
+      if (!value.is_input && !value.is_output() && !value.is_pinned) return;
+      interface.insert(&value);
+      claim(value);
+    });
+    for_each_value(graph, [&](Value& value) {
+      if (!interface.contains(&value)) claim(value);
+    });
+    for (Value* value : clashing) {
+      value->name = unused_name(value->name.empty() ? stem_for(*value) : value->name);
+      claim(*value);
+    }
+    name_nodes(graph);
+    for (Node& node : graph.nodes()) {
+      for (const auto& subgraph : node.subgraphs) name_graph(*subgraph);
+    }
+    for (; claimed_.size() > outer_count; claimed_.pop_back()) taken_.erase(claimed_.back());
+  }
+
+ private:
+  static std::string stem_for(const Value& value) {
+    return value.producer() != nullptr && !value.data ? lowercase(value.producer()->op_type) : "const";
+  }
+
+  std::string unused_name(const std::string& stem) {
+    while (true) {
+      std::string name = cat(stem, '_', ++counts_[stem]);
+      if (!taken_.contains(name)) return name;
+    }
+  }
+
+  // ONNX Runtime refuses two nodes of one name in a graph.
+  void name_nodes(Graph& graph) {
+    std::unordered_set<std::string_view> names;
+    std::vector<Node*> clashing;
+    for (Node& node : graph.nodes()) {
+      if (!node.name.empty() && !names.insert(node.name).second) clashing.push_back(&node);
+    }
+    for (Node* node : clashing) {
+      const std::string stem = node->name;
+      while (names.contains(node->name)) node->name = cat(stem, '_', ++counts_[stem]);
+      names.insert(node->name);
+    }
+  }
+
+  std::unordered_set<std::string_view> taken_;
+  std::vector<std::string_view> claimed_;
+  std::unordered_map<std::string, int64_t> counts_;
+};
+
+void verify_graph(Graph& graph, std::unordered_map<const Value*, size_t>& unseen_uses) {
+  const auto define = [&](const Value* value) {
+    if (value == nullptr) return;
+    if (&value->graph() != &graph) throw InternalError(cat(quote(value->name), " belongs to another graph"));
+    unseen_uses.emplace(value, value->uses().size());
+  };
+  const auto check_inputs = [&](const Node& node) {
+    for (const Value* input : node.inputs()) {
+      if (input == nullptr) continue;
+      const auto found = unseen_uses.find(input);
+      if (found == unseen_uses.end())
+        throw InternalError(cat(describe(node), " reads a value that is not yet defined"));
+      --found->second;
+    }
+  };
+  std::ranges::for_each(graph.inputs(), define);
+  std::ranges::for_each(graph.initializers(), define);
+  for (Node& node : graph.nodes()) {
+    check_inputs(node);
+    for (const auto& subgraph : node.subgraphs) verify_graph(*subgraph, unseen_uses);
+    std::ranges::for_each(node.outputs(), define);
+  }
+  check_inputs(graph.sink());
+  if (graph.outputs().size() != graph.output_infos.size()) throw InternalError("an output has no declaration");
+  for_each_value(graph, [&](const Value& value) {
+    if (unseen_uses.at(&value) != 0) throw InternalError(cat("the use list of ", quote(value.name), " is wrong"));
+    unseen_uses.erase(&value);
+  });
+}
+
+}  // namespace
+
+void sort_topologically(Graph& graph) {
+  enum class State : uint8_t { kNew, kOpen, kPlaced };
+  std::unordered_map<const Node*, State> states;
+  std::vector<Node*> stack;
+  for (Node& node : graph.nodes()) stack.push_back(&node);
+  std::ranges::reverse(stack);
+  // Depth first with a stack of its own, since a chain can be a million nodes long.
+  while (!stack.empty()) {
+    Node& node = *stack.back();
+    State& state = states[&node];
+    if (state != State::kNew) {
+      if (state == State::kOpen) graph.move_node(node, nullptr);
+      state = State::kPlaced;
+      stack.pop_back();
+      continue;
+    }
+    state = State::kOpen;
+    for_each_dependency(node, [&](Value& value) {
+      Node* producer = value.producer();
+      if (producer == nullptr || &value.graph() != &graph) return;
+      if (states[producer] == State::kOpen) {
+        throw InputError(cat("the graph has a cycle: ", describe(node), " needs ", quote(value.name),
+                             ", which needs its result; export the model again"));
+      }
+      if (states[producer] == State::kNew) stack.push_back(producer);
+    });
+  }
+}
+
+void assign_names(Model& model) {
+  for (Graph* root : model.roots()) Namer().name_graph(*root);
+}
+
+void verify_structure(Model& model) {
+  std::unordered_map<const Value*, size_t> unseen_uses;
+  for (Graph* root : model.roots()) verify_graph(*root, unseen_uses);
+}
+
+}  // namespace tensoropt

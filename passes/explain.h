@@ -1,0 +1,11 @@
+#pragma once
+
+#include "passes/driver.h"
+#include "passes/pipeline.h"
+
+namespace tensoropt {
+
+// For each Expand, and each reshape to or from a scalar: why the rules left it. The model must have settled.
+std::vector<Result::Explanation> explain_what_stayed(Model& model, Driver& simplifier);
+
+}  // namespace tensoropt

@@ -1,0 +1,224 @@
+#include "passes/legalize/legality.h"
+
+#include <algorithm>
+
+#include "ir/text.h"
+
+namespace tensoropt {
+namespace {
+
+// The values whose shapes, broadcast together, are this value's. It proves two shapes equal where neither is known.
+void collect_shape_sources(const Value& value, std::vector<uint64_t>& sources, int depth) {
+  const Node* expand = value.producer();
+  const Node* shape = expand != nullptr && expand->op == Op::Expand ? expand->input(1).producer() : nullptr;
+  if (depth > 0 && shape != nullptr && shape->op == Op::Shape && shape->attributes.empty()) {
+    collect_shape_sources(expand->input(0), sources, depth - 1);
+    collect_shape_sources(shape->input(0), sources, depth - 1);
+  } else if (!value.is_scalar() && std::ranges::count(sources, value.id()) == 0) {
+    sources.push_back(value.id());
+  }
+}
+
+bool covers(const Value& wide, const Value& other) {
+  constexpr int kDepth = 12;
+  std::vector<uint64_t> sources;
+  collect_shape_sources(wide, sources, kDepth);
+  const size_t own = sources.size();
+  collect_shape_sources(other, sources, kDepth);
+  return sources.size() == own;
+}
+
+bool batch_meets_form(const Node& node, const Value& operand, BroadcastForm form) {
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    if (node.role(i) != Role::kBatch) continue;
+    // A vector has no batch dims, and nothing can be said or done at an unknown rank.
+    if (!node.input(i).has_shape() || node.input(i).rank() < 2) return true;
+  }
+  if (!node.output().has_shape()) return true;
+  const Shape& result = node.output().shape();
+  if (operand.rank() != result.size()) return false;
+  return form == BroadcastForm::kSameRank ||
+         proven_equal(std::span(operand.shape()).first(result.size() - 2), std::span(result).first(result.size() - 2));
+}
+
+// A profile that forbids scalars everywhere must still leave a way to get them in and out.
+bool only_passes_values_on(const Node& node) {
+  if (has_trait(node.op, kReshaping)) return node.op != Op::Flatten;
+  if (has_trait(node.op, kControlFlow)) return true;
+  const auto is_container = [](const OperandSchema& operand) { return operand.takes_containers; };
+  return std::ranges::any_of(node.schema->inputs, is_container) ||
+         std::ranges::any_of(node.schema->outputs, is_container);
+}
+
+bool carries_data(const Node& node, Operand operand) {
+  if (!operand.is_output) return carries_data(node.role(operand.index));
+  return node.op != Op::DynamicQuantizeLinear || operand.index == 0;
+}
+
+bool refuses_scalar(const Limits& limits, const Value& value) {
+  switch (limits.scalar.value_or(ScalarSupport::kYes)) {
+    case ScalarSupport::kNo: return true;
+    case ScalarSupport::kConstantOnly: return value.constant() == nullptr;
+    case ScalarSupport::kComputedOnly: return value.constant() != nullptr;
+    default: return false;
+  }
+}
+
+bool is_unlimited(const Limits& limits) {
+  const auto is_implicit = [](std::optional<BroadcastForm> form) {
+    return form.value_or(BroadcastForm::kImplicit) == BroadcastForm::kImplicit;
+  };
+  return limits.scalar.value_or(ScalarSupport::kYes) == ScalarSupport::kYes && !limits.min_rank && !limits.max_rank &&
+         is_implicit(limits.broadcast) && is_implicit(limits.constant_broadcast) && !limits.types && !limits.constant &&
+         !limits.empty;
+}
+
+}  // namespace
+
+bool meets_form(const Node& node, size_t input, BroadcastForm form) {
+  const Role role = node.role(input);
+  // The flag form is met by converting the opset.
+  if (!broadcasts(role) || form == BroadcastForm::kImplicit || form == BroadcastForm::kFlag) return true;
+  const Value& operand = node.input(input);
+  const Value& result = node.output();
+  if (role == Role::kBatch) return batch_meets_form(node, operand, form);
+  if (operand.has_shape() && result.has_shape()) {
+    if (form == BroadcastForm::kSameRank ? operand.rank() == result.rank()
+                                         : proven_equal(operand.shape(), result.shape()))
+      return true;
+  }
+  if (!has_trait(node.op, kElementwise)) return !operand.has_shape();
+  return std::ranges::all_of(node.inputs(), [&](const Value* other) { return covers(operand, *other); });
+}
+
+Legality::Legality(Profile profile)
+    : profile_(std::move(profile)),
+      allows_everything_(is_unlimited(profile_.limits) && profile_.operators.empty() && profile_.scalar_io &&
+                         !profile_.static_shapes && profile_.unlisted != Unlisted::kAbsent) {
+  for (const auto& [name, entry] : profile_.operators) {
+    if (const Op op = find_op(name); op != Op::kUnknown) entries_[static_cast<size_t>(op)] = &entry;
+  }
+}
+
+const OperatorProfile* Legality::entry_for(const Node& node) const {
+  if (node.op != Op::kUnknown) return entries_[static_cast<size_t>(node.op)];
+  const auto found = profile_.operators.find(
+      canonical_domain(node.domain).empty() ? node.op_type : cat(node.domain, '.', node.op_type));
+  return found == profile_.operators.end() ? nullptr : &found->second;
+}
+
+bool Legality::has_operator(Op op) const {
+  const OperatorProfile* entry = entries_[static_cast<size_t>(op)];
+  return op == Op::Constant || (entry != nullptr ? !entry->absent : profile_.unlisted != Unlisted::kAbsent);
+}
+
+Limits Legality::limits_for(const Node& node, Operand operand) const {
+  Limits limits;
+  const OperatorProfile* entry = entry_for(node);
+  if (carries_data(node, operand)) {
+    // Nothing says which operands of an unknown operator carry data.
+    if (node.schema != nullptr) limits = profile_.limits;
+    if (node.schema != nullptr && only_passes_values_on(node)) {
+      limits.scalar.reset();
+      limits.min_rank.reset();
+    }
+    // The scale of a normalization and the mask of an attention are parameters to compilers that take them whole.
+    if (!has_trait(node.op, kElementwise) && node.op != Op::Gemm && node.role(0) != Role::kBatch) {
+      limits.broadcast.reset();
+      limits.constant_broadcast.reset();
+    }
+    if (entry != nullptr) limits.override_with(entry->limits);
+  }
+  if (entry == nullptr) return limits;
+  auto found = entry->operands.find(operand);
+  if (found == entry->operands.end() && node.schema != nullptr) {
+    const size_t listed = (operand.is_output ? node.schema->outputs : node.schema->inputs).size();
+    found = entry->operands.find({std::min(operand.index, listed - 1), operand.is_output});
+  }
+  if (found != entry->operands.end()) limits.override_with(found->second.limits);
+  return limits;
+}
+
+BroadcastForm Legality::broadcast_form(const Node& node, size_t input) const {
+  const Limits limits = limits_for(node, {input});
+  const BroadcastForm usual = limits.broadcast.value_or(BroadcastForm::kImplicit);
+  return node.input(input).constant() != nullptr ? limits.constant_broadcast.value_or(usual) : usual;
+}
+
+WrapStyle Legality::wrap_style(const Node& node) const {
+  const OperatorProfile* entry = entry_for(node);
+  return entry != nullptr ? entry->wrap.value_or(profile_.wrap) : profile_.wrap;
+}
+
+void Legality::check_operand(const Node& node, Operand operand, const Value& value,
+                             std::vector<Violation>& found) const {
+  const Limits limits = limits_for(node, operand);
+  const auto add = [&](Violation::Kind kind) { found.push_back({kind, &node, &value, operand}); };
+  if (!operand.is_output) {
+    if (broadcasts(node.role(operand.index)) && !meets_form(node, operand.index, broadcast_form(node, operand.index)))
+      add(Violation::kBroadcast);
+    if (limits.constant.value_or(false) && value.constant() == nullptr) add(Violation::kNotConstant);
+  }
+  if (!value.type.is_tensor()) return;
+  if (limits.types && value.elem() != ElemType::kUndefined && (*limits.types & type_bit(value.elem())) == 0)
+    add(Violation::kElementType);
+  if (!value.has_shape()) {
+    if (refuses_scalar(limits, value) || limits.max_rank) add(Violation::kUnknownRank);
+    return;
+  }
+  const auto rank = static_cast<int64_t>(value.rank());
+  if (rank == 0 && refuses_scalar(limits, value)) add(Violation::kScalar);
+  if (rank > limits.max_rank.value_or(rank) || (rank > 0 && rank < limits.min_rank.value_or(0))) add(Violation::kRank);
+  if (!limits.empty.value_or(true) && std::ranges::count(value.shape(), Dim(0)) > 0) add(Violation::kEmpty);
+}
+
+std::vector<Violation> Legality::violations(const Node& node) const {
+  std::vector<Violation> found;
+  if (allows_everything_ || node.op == Op::Constant || node.callee != nullptr) return found;
+  const OperatorProfile* entry = entry_for(node);
+  if (entry != nullptr ? entry->absent : profile_.unlisted == Unlisted::kAbsent)
+    return {{Violation::kAbsent, &node, nullptr, {}}};
+  for (const bool is_output : {false, true}) {
+    const Values& operands = is_output ? node.outputs() : node.inputs();
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (operands[i] != nullptr) check_operand(node, {i, is_output}, *operands[i], found);
+    }
+  }
+  return found;
+}
+
+unsigned Legality::violated(const Node& node) const {
+  unsigned kinds = 0;
+  for (const Violation& violation : violations(node)) kinds |= violation.kind;
+  return kinds;
+}
+
+std::vector<Violation> Legality::violations(Model& model) const {
+  std::vector<Violation> found;
+  if (allows_everything_) return found;
+  const auto is_static = [](const Value* value) {
+    return value == nullptr || (value->has_shape() && constant_values(value->shape()));
+  };
+  for (const bool is_output : {false, true}) {
+    const Values& values = is_output ? model.graph.outputs() : model.graph.inputs();
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (!is_output && values[i]->constant() != nullptr) continue;
+      if (!profile_.scalar_io && values[i]->is_scalar())
+        found.push_back({Violation::kScalar, nullptr, values[i], {i, is_output}});
+      if (profile_.static_shapes && !is_output && !is_static(values[i]))
+        found.push_back({Violation::kDynamicShape, nullptr, values[i], {i}});
+    }
+  }
+  for_each_node(model, [&](const Node& node) {
+    std::ranges::copy(violations(node), std::back_inserter(found));
+    // A dynamic dim is reported where it is born, not at each node that it reaches.
+    const Value* result = node.optional_output(0);
+    if (profile_.static_shapes && !is_static(result) && result->type.is_tensor() &&
+        std::ranges::all_of(node.inputs(), is_static)) {
+      found.push_back({Violation::kDynamicShape, &node, result, {0, true}});
+    }
+  });
+  return found;
+}
+
+}  // namespace tensoropt

@@ -1,0 +1,89 @@
+// Runs an operator on [1] where the target refuses rank 0. The way out of one wrap and the way into the next
+// cancel, so a chain is wrapped once.
+#include <algorithm>
+
+#include "passes/builders.h"
+#include "passes/legalize/passes.h"
+#include "passes/legalize/scalar_forms.h"
+
+namespace tensoropt {
+namespace {
+
+bool refuses_a_scalar(const Node& node, const Rewriter& rewriter) {
+  return (rewriter.legality().violated(node) & Violation::kScalar) != 0;
+}
+
+Outcome wrap_refused_scalar(Node& node, Rewriter& rewriter) {
+  if (rewriter.legality().allows_everything() || !refuses_a_scalar(node, rewriter)) return declined();
+  const Values results = emit_without_scalars(node, rewriter);
+  if (results.empty()) return declined("the operator has no form without scalars");
+  // Such as a bound of Clip that the target refuses and ONNX demands: wrapping again would never end.
+  for (const Value* result : results) {
+    const Node* maker = result != nullptr ? result->producer() : nullptr;
+    if (maker != nullptr && is_scalar_wrap(*maker)) maker = maker->input(0).producer();
+    if (maker != nullptr && maker->op == node.op && maker->name.empty() && maker->output().name.empty() &&
+        refuses_a_scalar(*maker, rewriter))
+      return declined();
+  }
+  return rewriter.replace(node, results);
+}
+
+// Squeeze for a Reshape to [], and the like, where the target takes only one spelling.
+Outcome respell_wrap(Node& node, Rewriter& rewriter) {
+  if (rewriter.legality().allows_everything() || !is_scalar_wrap(node) || !refuses_a_scalar(node, rewriter))
+    return declined();
+  Value& x = node.input(0);
+  const Value& result = node.output();
+  Value* other = nullptr;
+  if (node.op != Op::Reshape) {
+    other = &emit_reshape(rewriter, x, Ints(result.rank(), 1));
+  } else {
+    other = x.is_scalar() ? &emit_unsqueeze(rewriter, x, axis_range(0, result.rank()))
+                          : &emit_squeeze(rewriter, x, axis_range(0, x.rank()));
+  }
+  return rewriter.legality().violated(*other->producer()) == 0 ? rewriter.replace(node, *other)
+                                                               : declined("the target takes no spelling of it");
+}
+
+bool is_unwanted_wrap(const Node* node, const Rewriter& rewriter) {
+  if (node == nullptr || node->is_kept || !is_scalar_wrap(*node)) return false;
+  return rewriter.legality().profile().wrap == WrapStyle::kLift || refuses_a_scalar(*node, rewriter);
+}
+
+// Pushes unwanted wraps outwards, until the value is [1] from its producer to its consumers.
+Outcome lift_through(Node& node, Rewriter& rewriter) {
+  if (rewriter.legality().allows_everything() || node.op == Op::kUnknown) return declined();
+  bool beside_wrap = false;
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    const Value* input = node.inputs()[i];
+    beside_wrap |= input != nullptr && input->is_scalar() && carries_data(node.role(i)) &&
+                   is_unwanted_wrap(input->producer(), rewriter);
+  }
+  if (beside_wrap && has_trait(node.op, kReshaping)) {
+    Value* direct = node.output().has_shape()
+                        ? emit_reshape_to(rewriter, node.input(0).producer()->input(0), node.output().shape())
+                        : nullptr;
+    return direct != nullptr ? rewriter.replace(node, *direct) : declined();
+  }
+  const Value* result = node.optional_output(0);
+  beside_wrap |= result != nullptr && result->is_scalar() && std::ranges::any_of(result->uses(), [&](const Use& use) {
+                   return use.index == 0 && is_unwanted_wrap(use.node, rewriter);
+                 });
+  if (!beside_wrap || has_trait(node.op, kReshaping)) return declined();
+  const Values results = emit_without_scalars(node, rewriter);
+  return results.empty() ? declined() : rewriter.replace(node, results);
+}
+
+}  // namespace
+
+const Pass& wrap_scalars_pass() {
+  static const Pass kPass{"wrap-scalars",
+                          "Run an operator on [1] where the target refuses a scalar",
+                          {{"respell-wrap", {}, respell_wrap, kReshaping},
+                           {"wrap-refused-scalar", {}, wrap_refused_scalar},
+                           {"lift-through", {}, lift_through}},
+                          Pass::Stage::kLegalize};
+  return kPass;
+}
+
+}  // namespace tensoropt

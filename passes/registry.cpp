@@ -1,0 +1,58 @@
+#include "passes/registry.h"
+
+#include <algorithm>
+
+#include "ir/errors.h"
+#include "ir/text.h"
+#include "passes/legalize/passes.h"
+#include "passes/simplify/passes.h"
+
+namespace tensoropt {
+
+const std::vector<const Pass*>& all_passes() {
+  static const Pass kInfer{kInferShapes, "Write every value's proven type and shape into the model"};
+  static const std::vector<const Pass*> kPasses{
+      &kInfer,
+      &dead_code_pass(),
+      &lift_constants_pass(),
+      &share_shapes_pass(),
+      &common_subexpressions_pass(),
+      &no_ops_pass(),
+      &no_op_broadcasts_pass(),
+      &fold_constants_pass(),
+      &reshapes_pass(),
+      &implicit_broadcasts_pass(),
+      &wrap_scalars_pass(),
+      &spell_broadcasts_pass(),
+  };
+  return kPasses;
+}
+
+std::vector<std::string_view> rule_names(const Pass& pass) {
+  std::vector<std::string_view> names = pass.sweep.rules;
+  for (const Rule& rule : pass.rules) names.push_back(rule.name);
+  return names;
+}
+
+std::vector<const Pass*> selected_passes(const Options& options) {
+  std::vector<const Pass*> known = all_passes();
+  known.insert(known.end(), options.extra_passes.begin(), options.extra_passes.end());
+  const auto find = [&](const std::string& written) {
+    std::string name = lowercase(trim(written));
+    std::ranges::replace(name, '_', '-');
+    const auto found = std::ranges::find(known, name, &Pass::name);
+    if (found != known.end()) return *found;
+    std::vector<std::string> names;
+    for (const Pass* pass : known) names.emplace_back(pass->name);
+    throw InputError(
+        cat("there is no pass ", quote(written), suggestion(name, names), " ('tensoropt passes' lists them)"));
+  };
+  std::vector<const Pass*> selected = options.passes.empty() ? known : std::vector<const Pass*>();
+  for (const std::string& name : options.passes) {
+    if (name != "none" && std::ranges::count(selected, find(name)) == 0) selected.push_back(find(name));
+  }
+  for (const std::string& name : options.skipped) std::erase(selected, find(name));
+  return selected;
+}
+
+}  // namespace tensoropt

@@ -1,0 +1,350 @@
+#include "passes/rewriter.h"
+
+#include <algorithm>
+
+#include "ir/binding.h"
+#include "ir/errors.h"
+#include "ir/shapes/inference.h"
+#include "ir/text.h"
+
+namespace tensoropt {
+namespace {
+
+constexpr int64_t kDefaultFoldLimit = 1 << 20;
+
+// Every rewrite burns one unit and nothing refills it, so the pipeline ends whatever the rules do.
+int64_t fuel_for(Model& model, const Options& options) {
+  int64_t size = 0;
+  for_each_node(model, [&](const Node& node) { size += 1 + std::ssize(node.inputs()); });
+  for_each_graph(model, [&](const Graph& graph) { size += std::ssize(graph.initializers()); });
+  const int64_t for_inlining = model.functions.empty() ? 0 : 10'000'000;
+  return std::min(options.stop_after.value_or(INT64_MAX), 10'000 + 50 * size + for_inlining);
+}
+
+bool provably_differ(const Type& a, const Type& b) {
+  if (!a.is_tensor() || !b.is_tensor()) return false;
+  if (a.elem != b.elem && a.elem != ElemType::kUndefined && b.elem != ElemType::kUndefined) return true;
+  return a.shape && b.shape &&
+         !std::ranges::equal(*a.shape, *b.shape, [](Dim x, Dim y) { return !proven_different(x, y); });
+}
+
+bool is_dead(const Node& node) {
+  return std::ranges::none_of(node.outputs(),
+                              [](const Value* output) { return output != nullptr && output->is_used(); });
+}
+
+}  // namespace
+
+Node* producer_if(const Value& value, Op op) {
+  Node* node = value.producer();
+  return node != nullptr && node->op == op && !node->is_kept && !node->cannot_run ? node : nullptr;
+}
+
+Node* producer_if(const Value& value, Trait trait) {
+  const Node* node = value.producer();
+  return node != nullptr && has_trait(node->op, trait) ? producer_if(value, node->op) : nullptr;
+}
+
+bool has_one_use(const Value& value) { return value.uses().size() == 1 && !value.is_pinned; }
+
+bool is_removable(const Node& node) {
+  // A custom operator may be there for what it does, and a draw moves the generator for the draws after it.
+  const bool is_known =
+      node.schema != nullptr || !is_opaque(node) || !schema_history(node.domain, node.op_type).empty();
+  if (node.is_kept || !is_known || (has_trait(node.op, kRandom) && node.op != Op::Dropout)) return false;
+  return std::ranges::all_of(node.subgraphs,
+                             [](const auto& subgraph) { return std::ranges::all_of(subgraph->nodes(), is_removable); });
+}
+
+Rewriter::Rewriter(Model& model, const Options& options, const Legality& legality, Statistics& statistics)
+    : model_(model),
+      options_(options),
+      legality_(legality),
+      statistics_(statistics),
+      fuel_(fuel_for(model, options)),
+      growth_left_(static_cast<int64_t>(options.fold_limit.value_or(kDefaultFoldLimit))) {}
+
+Outcome Rewriter::attempt(std::string_view rule, Node& root, const std::function<Outcome()>& apply) {
+  if (is_out_of_fuel()) return declined();
+  if (root.is_kept) return declined("it is kept");
+  root_ = next_ = &root;
+  opset_ = model_.opset_in(root.graph());
+  newest_old_value_ = Value::newest_id();
+  inserted_.clear();
+  inserted_invalid_ = false;
+  const int64_t growth_before = growth_left_;
+  std::string subject =
+      options_.on_rewrite ? (root.op == Op::kReturn ? "graph " + quote(root.graph().name) : describe(root)) : "";
+  const Outcome outcome = apply();
+  for (auto node = inserted_.rbegin(); node != inserted_.rend(); ++node) {
+    if ((*node)->is_erased()) continue;
+    if (is_dead(**node)) {
+      (*node)->graph().erase_node(**node);
+    } else if (!outcome.applied) {
+      throw InternalError(cat("the rule ", rule, " declined after it edited ", describe(root)));
+    }
+  }
+  if (!outcome.applied) {
+    growth_left_ = growth_before;
+    return outcome;
+  }
+  for (Node* node : inserted_) enqueue(*node);
+  ++statistics_.rewrites;
+  for (const auto& [counts, name] :
+       {std::pair(&statistics_.by_pass, pass_->name), std::pair(&statistics_.by_rule, rule)}) {
+    const auto found = counts->find(name);
+    ++(found != counts->end() ? found->second : (*counts)[std::string(name)]);
+  }
+  if (options_.on_rewrite) options_.on_rewrite({statistics_.rewrites, pass_->name, rule, std::move(subject)});
+  return outcome;
+}
+
+bool Rewriter::can_emit(Op op) const {
+  return find_schema("", name_of(op), std::min(opset_, final_opset_)) != nullptr && legality_.has_operator(op);
+}
+
+Node& Rewriter::insert_unbound(const Values& inputs) {
+  Node& node = next_->graph().insert_node(next_);
+  inserted_.push_back(&node);
+  size_t count = inputs.size();
+  while (count > 0 && inputs[count - 1] == nullptr) --count;
+  for (size_t i = 0; i < count; ++i) node.set_input(i, inputs[i]);
+  return node;
+}
+
+Node& Rewriter::bind_and_infer(Node& node) {
+  bind_operator(node, model_.opsets_in(node.graph()));
+  if (node.schema != nullptr) infer_node(model_, node);
+  inserted_invalid_ |= node.schema == nullptr || node.cannot_run;
+  return node;
+}
+
+Node& Rewriter::insert(Op op, const Values& inputs, Attributes attributes, size_t output_count) {
+  Node& node = insert_unbound(inputs);
+  node.op_type = name_of(op);
+  node.attributes = std::move(attributes);
+  for (size_t i = 0; i < output_count; ++i) node.add_output();
+  inserted_invalid_ |=
+      op != root_->op && final_opset_ < opset_ && find_schema("", name_of(op), final_opset_) == nullptr;
+  return bind_and_infer(node);
+}
+
+Node& Rewriter::insert_like(const Node& node, const Values& inputs) {
+  Node& copy = insert_unbound(inputs);
+  copy.op_type = node.op_type;
+  copy.domain = node.domain;
+  copy.attributes = node.attributes;
+  for (const Value* output : node.outputs()) {
+    if (output != nullptr) copy.add_output();
+    if (output == nullptr) copy.add_omitted_output();
+  }
+  if (!node.subgraphs.empty())
+    throw InternalError(cat("a rule tried to copy ", describe(node), " without its subgraphs"));
+  return bind_and_infer(copy);
+}
+
+void Rewriter::adopt(const std::vector<Node*>& nodes) {
+  for (Node* node : nodes) {
+    infer_node(model_, *node);
+    enqueue(*node);
+  }
+}
+
+Value& Rewriter::constant(TensorPtr tensor) {
+  Graph& graph = next_->graph();
+  if (graph.root().function != nullptr)
+    return emit(Op::Constant, {}, {Attribute::of_tensor("value", std::move(tensor))});
+  // Through IR 3 an initializer must be an input too, which only the main graph can take more of.
+  Value& value = (model_.ir_version < 4 ? model_.graph : graph).add_initializer("");
+  value.type = constant_type(*tensor);
+  value.data = std::move(tensor);
+  orphaned_initializers_.insert(&value);
+  return value;
+}
+
+std::string_view Rewriter::objection(const std::vector<std::pair<Value*, Value*>>& replacements) const {
+  if (inserted_invalid_) return "the opset or the element type does not allow the other form";
+  for (const auto& [old, replacement] : replacements) {
+    if (old->is_pinned || (old->producer() != nullptr && old->producer()->is_kept)) return "it is kept";
+    if (provably_differ(old->type, replacement->type)) return "the other form would have another shape";
+  }
+  if (legality_.allows_everything() || inserted_.empty()) return {};
+  // A simplification may pass on a fault of the node that it replaces, but never bring in a new one.
+  const unsigned before = root_->op == Op::kReturn ? 0 : legality_.violated(*root_);
+  const unsigned tolerated =
+      Violation::kUnknownRank |
+      (pass_->stage == Pass::Stage::kLegalize ? Violation::kBlocking : before & Violation::kBlocking);
+  for (const Node* node : inserted_) {
+    const unsigned allowed = tolerated | (node->op == root_->op ? before : before & Violation::kElementType);
+    if ((legality_.violated(*node) & ~allowed) != 0) return "the target would refuse the other form";
+  }
+  return {};
+}
+
+// What can bear an output's name: a node of the same graph makes it, and it is no other output yet.
+Value& Rewriter::output_carrier(Value& old, Value& replacement) {
+  const Node* producer = replacement.producer();
+  if (producer != nullptr && !producer->is_kept && &replacement.graph() == &old.graph() && !replacement.is_output() &&
+      !replacement.is_pinned) {
+    return replacement;
+  }
+  next_ = &old.graph().sink();
+  if (old.producer() != nullptr)
+    next_ = old.graph().node_after(*old.producer()) != nullptr ? old.graph().node_after(*old.producer()) : next_;
+  const Tensor* tensor = replacement.constant();
+  const bool cheap = tensor != nullptr && (is_new(replacement) || tensor->byte_size() <= 1024);
+  const bool expressible =
+      cheap && (find_schema("", "Constant", opset_)->outputs[0].tensor_types & type_bit(tensor->elem)) != 0;
+  return expressible ? emit(Op::Constant, {}, {Attribute::of_tensor("value", replacement.data)})
+                     : emit(Op::Identity, {&replacement});
+}
+
+void Rewriter::inherit(Value& old, Value& replacement) {
+  if (!is_new(replacement) || !replacement.name.empty()) return;
+  replacement.name = old.name;
+  replacement.declared = old.is_input ? nullptr : old.declared;
+  // The old type may rest on facts that the new nodes do not show.
+  if (replacement.data == nullptr && old.has_shape()) replacement.type = old.type;
+  Node* maker = replacement.producer();
+  if (maker != nullptr && old.producer() != nullptr && maker->name.empty()) {
+    maker->name = old.producer()->name;
+    maker->extras = old.producer()->extras;
+  }
+}
+
+bool Rewriter::redirect(Value& old, Value& replacement) {
+  if (&old == &replacement) return false;
+  inherit(old, replacement);
+  enqueue_users(old, replacement.constant() != old.constant() || !(replacement.type == old.type));
+  bool changed = false;
+  for (const Use use : std::vector(old.uses())) {
+    // A subgraph that names an outer value as its output must go on naming that value.
+    if (use.node->op == Op::kReturn || use.node == replacement.producer()) continue;
+    use.node->set_input(use.index, &replacement);
+    changed = true;
+  }
+  if (!old.is_output() || old.producer() == nullptr) return changed;
+  const size_t inserted = inserted_.size();
+  Value& carrier = output_carrier(old, replacement);
+  const Op maker = old.producer()->op;
+  const bool no_gain = inserted_.size() > inserted &&
+                       (maker == Op::Constant || (maker == Op::Identity && carrier.producer()->op == maker));
+  if (no_gain || carrier.producer()->schema == nullptr || carrier.producer()->cannot_run) {
+    if (inserted_.size() > inserted) return changed;
+  }
+  inherit(old, carrier);
+  carrier.name = old.name;
+  replace_all_uses(old, carrier);
+  return true;
+}
+
+Outcome Rewriter::replace_values(const std::vector<std::pair<Value*, Value*>>& replacements) {
+  if (const std::string_view reason = objection(replacements); !reason.empty()) return declined(reason);
+  bool changed = false;
+  for (const auto& [old, replacement] : replacements) changed |= redirect(*old, *replacement);
+  if (!changed) return declined("its result is an output, which needs a node to bear its name");
+  for (const auto& [old, replacement] : replacements) {
+    if (old->producer() != nullptr) erase_if_dead(*old->producer());
+    if (old->producer() == nullptr) orphaned_initializers_.insert(old);
+  }
+  return {true};
+}
+
+Outcome Rewriter::replace(Node& node, const Values& results) {
+  std::vector<std::pair<Value*, Value*>> replacements;
+  for (size_t i = 0; i < node.outputs().size(); ++i) {
+    Value* old = node.outputs()[i];
+    Value* result = i < results.size() ? results[i] : nullptr;
+    if (old != nullptr && result == nullptr && old->is_used()) return declined("another of its outputs is in use");
+    if (old != nullptr && result != nullptr) replacements.emplace_back(old, result);
+  }
+  const Outcome outcome = replace_values(replacements);
+  // What it computed lives on in the replacement, even if it could not have gone unreplaced.
+  if (outcome.applied && !node.is_erased() && is_dead(node)) return erase(node);
+  return outcome;
+}
+
+Outcome Rewriter::replace_input(Node& node, size_t index, Value& value) {
+  Values inputs = node.inputs();
+  inputs[index] = &value;
+  return replace_inputs(node, inputs);
+}
+
+Outcome Rewriter::erase(Node& node) {
+  std::vector<Node*> doomed{&node};
+  while (!doomed.empty()) {
+    Node& next = *doomed.back();
+    doomed.pop_back();
+    if (next.is_erased()) continue;
+    Values read;
+    for_each_dependency(next, [&](Value& value) { read.push_back(&value); });
+    next.graph().erase_node(next);
+    for (Value* value : read) {
+      Node* producer = value->producer();
+      if (producer == nullptr && !value->is_used()) orphaned_initializers_.insert(value);
+      if (producer != nullptr && !value->is_used() && is_dead(*producer) && is_removable(*producer))
+        doomed.push_back(producer);
+      // With fewer users, a rule may now apply to what is left.
+      if (value->uses().size() <= 1 && producer != nullptr) enqueue(*producer);
+      if (value->uses().size() == 1) enqueue_users(*value, false);
+    }
+  }
+  return {true};
+}
+
+void Rewriter::erase_if_dead(Node& node) {
+  if (!node.is_erased() && is_dead(node) && is_removable(node)) static_cast<void>(erase(node));
+}
+
+Outcome Rewriter::changed_in_place(Node& node) {
+  node.is_stale = true;
+  enqueue(node);
+  return {true};
+}
+
+bool Rewriter::spend(int64_t bytes) {
+  if (bytes > growth_left_) return false;
+  growth_left_ -= std::max<int64_t>(bytes, 0);
+  return true;
+}
+
+void Rewriter::enqueue(Node& node) {
+  if (node.is_queued || node.op == Op::kReturn) return;
+  node.is_queued = true;
+  worklist_.push_back(&node);
+}
+
+void Rewriter::enqueue_users(const Value& value, bool stale) {
+  for (const Use& use : value.uses()) {
+    use.node->is_stale |= stale;
+    enqueue(*use.node);
+  }
+}
+
+Node* Rewriter::next_queued() {
+  while (!worklist_.empty()) {
+    Node* node = worklist_.front();
+    worklist_.pop_front();
+    node->is_queued = false;
+    if (!node->is_erased()) return node;
+  }
+  return nullptr;
+}
+
+void Rewriter::collect_garbage() {
+  while (next_queued() != nullptr) {
+  }
+  const auto is_orphan = [&](const Value& value) {
+    return !value.is_used() && value.constant() != nullptr && orphaned_initializers_.contains(&value);
+  };
+  if (!orphaned_initializers_.empty()) {
+    for_each_graph(model_, [&](Graph& graph) {
+      graph.remove_inputs_if(is_orphan);
+      graph.remove_initializers_if(is_orphan);
+    });
+  }
+  orphaned_initializers_.clear();
+  for (Graph* root : model_.roots()) root->collect_garbage();
+}
+
+}  // namespace tensoropt

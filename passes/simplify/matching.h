@@ -1,0 +1,26 @@
+// Questions that several rules ask.
+#pragma once
+
+#include <optional>
+
+#include "passes/rewriter.h"
+
+namespace tensoropt {
+
+// Both shapes are known, and equal at every size of their dims.
+bool same_shape(const Value& a, const Value& b);
+
+// The value that every element has, bit for bit: of a constant, or of a ConstantOfShape, Expand or reshape of one.
+std::optional<double> uniform_value(const Value& value);
+// The same for a constant of one element.
+std::optional<double> single_value(const Value& value);
+
+// The other operand of a node with two, if `value` is one of them.
+Value* other_operand(const Node& node, const Value& value);
+// The only node that reads the value, if it is that operator and in the same graph.
+Node* only_user_if(const Value& value, Op op);
+
+// What the producer of a single-use value is, if it is that operator and in the same graph as its user.
+Node* private_producer(const Value& value, Op op);
+
+}  // namespace tensoropt
