@@ -1,11 +1,16 @@
 // The passes that repair what a target refuses, one a file.
 #pragma once
 
+#include <vector>
+
 #include "passes/pass.h"
 
 namespace tensoropt {
 
 const Pass& wrap_scalars_pass();
 const Pass& spell_broadcasts_pass();
+
+// All of them, in the order in which they are tried on a node.
+inline std::vector<const Pass*> legalize_passes() { return {&wrap_scalars_pass(), &spell_broadcasts_pass()}; }
 
 }  // namespace tensoropt
