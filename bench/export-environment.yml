@@ -1,0 +1,9 @@
+# What ./dev bench --exports installs into .cache/torch, to export bert-base and gpt2.
+name: tensoropt-exports
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pytorch=2.*=cpu_generic*
+  - transformers=4.*
+  - onnx
