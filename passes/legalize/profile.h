@@ -30,8 +30,12 @@ struct Limits {
   std::optional<int64_t> min_rank;
   std::optional<int64_t> max_rank;
   std::optional<BroadcastForm> broadcast;
+  // For some kinds of operand, where it differs. The first that fits and is set counts.
+  std::optional<BroadcastForm> single_broadcast;   // one element, or one matrix of a product
+  std::optional<BroadcastForm> channel_broadcast;  // varies along axis 1 alone, of a result of rank 3 or more
   std::optional<BroadcastForm> constant_broadcast;
-  std::optional<uint32_t> types;  // of type_bit
+  std::optional<BroadcastForm> vector_broadcast;  // of rank 1, and no constant
+  std::optional<uint32_t> types;                  // of type_bit
   std::optional<bool> constant;
   std::optional<bool> empty;
 
