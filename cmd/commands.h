@@ -11,8 +11,11 @@ inline constexpr int kExitBadInput = 2;
 inline constexpr int kExitBug = 3;
 
 int run_optimize(CommandLine& command_line);
+int run_check(CommandLine& command_line);
+int run_report(CommandLine& command_line);
 int run_verify(CommandLine& command_line);
 int run_shapes(CommandLine& command_line);
+int run_targets(CommandLine& command_line);
 int run_passes(CommandLine& command_line);
 
 }  // namespace tensoropt

@@ -23,8 +23,11 @@ struct Command {
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> kCommands{
+      {"check", "List what a target refuses in each model, and fail if there is any", run_check},
+      {"report", "Show which operators take scalars, on a target or in a model", run_report},
       {"verify", "Run two models in ONNX Runtime and compare their results", run_verify},
       {"shapes", "Print each value's inferred type and shape", run_shapes},
+      {"targets", "List the built-in targets", run_targets},
       {"passes", "List the passes", run_passes},
   };
   return kCommands;

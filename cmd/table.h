@@ -28,6 +28,11 @@ struct Table {
 
 // Aligned for a terminal, and in colour if results go to one.
 std::string render_text(const Table& table);
+// The same with no colour, for a file.
+std::string render_plain_text(const Table& table);
+std::string render_markdown(const Table& table);
+std::string render_csv(const Table& table);
+std::string render_html(const Table& table);
 
 // With so many significant digits.
 std::string format_number(double value, int digits = 3);

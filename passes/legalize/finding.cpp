@@ -21,12 +21,17 @@ std::string static_shape_remedy(const Violation& violation) {
   return "fix it, for example with " + join(flags, " ");
 }
 
+}  // namespace
+
+std::string finding_name(const Node& node) {
+  const Value* result = node.optional_output(0);
+  return node.name.empty() && result != nullptr ? result->name : node.name;
+}
+
 Finding put_in_words(const Violation& violation, const Legality& legality) {
   const Node* node = violation.node;
   const auto finding = [&](std::string kind, std::string reason, std::string remedy) {
-    const Value* named = node != nullptr ? node->optional_output(0) : violation.value;
-    const std::string name =
-        node != nullptr && !node->name.empty() ? node->name : (named != nullptr ? named->name : "");
+    const std::string name = node != nullptr ? finding_name(*node) : violation.value->name;
     return Finding{std::move(kind),   violation.is_blocking(), node != nullptr ? node->op_type : "", name,
                    std::move(reason), std::move(remedy)};
   };
@@ -66,8 +71,6 @@ Finding put_in_words(const Violation& violation, const Legality& legality) {
                      "see where it is lost with 'tensoropt shapes'");
   }
 }
-
-}  // namespace
 
 std::vector<Finding> findings(Model& model, const Legality& legality) {
   std::vector<Finding> all;

@@ -18,6 +18,8 @@ struct Finding {
   std::string remedy;
 };
 
+std::string finding_name(const Node& node);
+Finding put_in_words(const Violation& violation, const Legality& legality);
 std::vector<Finding> findings(Model& model, const Legality& legality);
 
 }  // namespace tensoropt

@@ -1,0 +1,61 @@
+#include "cmd/escape.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "ir/text.h"
+
+namespace tensoropt {
+namespace {
+
+using Replacement = std::pair<std::string_view, std::string_view>;
+
+std::string replaced(std::string_view text, std::initializer_list<Replacement> replacements) {
+  std::string out;
+  while (!text.empty()) {
+    const auto* found =
+        std::ranges::find_if(replacements, [&](const Replacement& each) { return text.starts_with(each.first); });
+    out += found != replacements.end() ? found->second : text.substr(0, 1);
+    text.remove_prefix(found != replacements.end() ? found->first.size() : 1);
+  }
+  return out;
+}
+
+}  // namespace
+
+std::string escape_for_log(std::string_view text) {
+  // Runners obey "::name" at the start of a line, and "##[name]" and "##vso[name]" anywhere.
+  std::string out = replaced(printable(text), {{"##[", "##\\x5b"}, {"##vso[", "##vso\\x5b"}});
+  if (trim(out).starts_with("::")) out.replace(out.find(':'), 1, "\\x3a");
+  return out;
+}
+
+std::string escape_for_xml(std::string_view text) {
+  return replaced(printable(text), {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}});
+}
+
+std::string escape_for_markdown(std::string_view text) {
+  std::string out;
+  for (const char c : printable(text)) {
+    if (std::string_view("\\`*_[]|~#$@").find(c) != std::string_view::npos) out += '\\';
+    out += c;
+  }
+  return replaced(out, {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"://", "\\://"}, {"www.", "www\\."}});
+}
+
+std::string escape_for_csv(std::string_view text) {
+  std::string out = printable(text);
+  if (trim(out).find_first_of("=+-@") == 0) out.insert(0, 1, '\'');
+  // Some locales split at a semicolon.
+  return out.find_first_of(",;\"") == std::string::npos ? out : cat('"', replaced(out, {{"\"", "\"\""}}), '"');
+}
+
+std::string escape_for_workflow_message(std::string_view text) {
+  return replaced(escape_for_log(text), {{"%", "%25"}});
+}
+
+std::string escape_for_workflow_property(std::string_view text) {
+  return replaced(escape_for_workflow_message(text), {{":", "%3A"}, {",", "%2C"}});
+}
+
+}  // namespace tensoropt

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "cmd/json.h"
+#include "passes/legalize/finding.h"
+
+namespace tensoropt {
+
+inline Json findings_json(const std::vector<Finding>& findings) {
+  Json list = Json::array();
+  for (const Finding& finding : findings) {
+    list.push_back({{"kind", finding.kind},
+                    {"blocking", finding.is_blocking},
+                    {"op", finding.op},
+                    {"node", finding.node},
+                    {"reason", finding.reason},
+                    {"remedy", finding.remedy}});
+  }
+  return list;
+}
+
+}  // namespace tensoropt

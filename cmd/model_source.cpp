@@ -1,0 +1,28 @@
+#include "cmd/model_source.h"
+
+#include "ir/onnx/read.h"
+#include "passes/pipeline.h"
+
+namespace tensoropt {
+
+std::unique_ptr<Model> ModelSource::read() {
+  if (!is_stream(path_)) return read_model(path_);
+  if (!spooled_) {
+    streamed_ = read_model(path_);
+    spooled_.emplace(*streamed_, "");
+  }
+  return read_model(spooled_->path());
+}
+
+void prepare_for_audit(Model& model, const Options& options) {
+  analyze(model, options);
+  if (model.functions.empty() || Legality(effective_profile(options)).allows_everything()) return;
+  Options inlining;
+  inlining.assumptions = options.assumptions;
+  inlining.passes = {"none"};
+  inlining.inline_functions = true;
+  optimize(model, inlining);
+  analyze(model, inlining);
+}
+
+}  // namespace tensoropt

@@ -1,0 +1,153 @@
+#include "cmd/report/report.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "cmd/commands.h"
+#include "cmd/console.h"
+#include "cmd/model_flags.h"
+#include "cmd/model_source.h"
+#include "ir/errors.h"
+#include "ir/text.h"
+
+namespace tensoropt {
+namespace {
+
+constexpr const char* kExamples = R"(Examples:
+  tensoropt report --target webnn
+  tensoropt report --op Gather --target webnn --target coreml
+  tensoropt report -o support.html
+  tensoropt report model.onnx --target opencv4 --dim batch=1)";
+
+std::string format_for_path(const std::string& path) {
+  const std::string extension = lowercase(std::filesystem::path(path).extension().string());
+  if (extension == ".md") return "markdown";
+  if (extension == ".htm") return "html";
+  return extension == ".json" || extension == ".csv" || extension == ".html" ? extension.substr(1) : "table";
+}
+
+std::string render(const Report& report, const std::string& format, bool may_colour) {
+  if (format == "json") return report_json(report);
+  if (format == "markdown") return report_markdown(report);
+  if (format == "csv") return report_csv(report);
+  return format == "html" ? report_html(report) : report_text(report, may_colour);
+}
+
+// ONNX's operators and those that the profiles add; with a model, those that it has.
+std::set<std::string> operators_in_view(const Report& report, const std::vector<Profile>& profiles) {
+  std::set<std::string> names;
+  for (const TargetReport& target : report.targets) {
+    if (!target.census) continue;
+    for (const auto& [name, counts] : target.census->by_operator()) names.insert(name);
+  }
+  if (!report.model.empty()) return names;
+  std::ranges::move(standard_operators(), std::inserter(names, names.end()));
+  for (const Profile& profile : profiles) {
+    for (const auto& [name, entry] : profile.operators) names.insert(name);
+  }
+  return names;
+}
+
+std::set<std::string> chosen_among(const std::set<std::string>& names, const std::vector<std::string>& wanted) {
+  std::set<std::string> chosen;
+  for (const std::string& written : wanted) {
+    const auto found =
+        std::ranges::find(names, lowercase(written), [](const std::string& name) { return lowercase(name); });
+    if (found == names.end())
+      throw InputError(
+          cat("the report has no operator ", quote(written), suggestion(written, {names.begin(), names.end()})));
+    chosen.insert(*found);
+  }
+  return wanted.empty() ? names : chosen;
+}
+
+void add_censuses(Report& report, const std::vector<Profile>& profiles, Options options) {
+  ModelSource source(report.model);
+  for (size_t i = 0; i < profiles.size(); ++i) {
+    const auto model = source.read();
+    options.target = profiles[i];
+    try {
+      report.targets[i].census = take_census(*model, options);
+    } catch (const InputError& error) {
+      throw InputError(cat(printable(report.model), ": ", error.what()));
+    }
+    if (i == 0) log_warnings(model->warnings);
+  }
+}
+
+void refuse_to_overwrite(const std::string& output, std::vector<std::string> inputs, const std::string& model) {
+  inputs.push_back(model);
+  std::error_code ignored;
+  for (const std::string& input : inputs) {
+    if (!is_stream(output) && std::filesystem::equivalent(output, input, ignored))
+      throw InputError(cat("the report would overwrite its input ", quote(input)));
+  }
+}
+
+}  // namespace
+
+int run_report(CommandLine& command_line) {
+  Report report;
+  std::vector<std::string> targets;
+  std::vector<std::string> wanted_operators;
+  std::string format;
+  std::string output = "-";
+  std::string broadcast;
+  bool lift_io = false;
+  ModelFlags flags;
+  command_line.positional("MODEL", report.model, "Count this model's nodes, and try optimizing it", false);
+  command_line.option("--op", "A,B", wanted_operators, "Show only these operators", true);
+  command_line.choice("--format", format, {"table", "json", "markdown", "csv", "html"},
+                      "How the report is written (default: by the file's extension, or table)");
+  command_line.option("-o,--output", "FILE", output, "Where to write the report (default: standard output)");
+  command_line.group("Target");
+  command_line.option("--target", "NAME|FILE", targets,
+                      "May be repeated (default: all built-in targets; with a model, onnx)");
+  command_line.choice("--broadcast", broadcast, {kBroadcastForms.begin(), kBroadcastForms.end()},
+                      "How the model's broadcasts must be written (default: as the target wants)");
+  command_line.flag("--lift-io", lift_io, "Let the model's scalar inputs and outputs become [1]");
+  flags.add_interface_flags(command_line);
+  command_line.footer(kExamples);
+  if (!command_line.parse()) return kExitDone;
+
+  Options options = flags.options();
+  options.lift_io = lift_io;
+  if (!broadcast.empty())
+    options.broadcast =
+        static_cast<BroadcastForm>(std::ranges::find(kBroadcastForms, broadcast) - kBroadcastForms.begin());
+  if (report.model.empty() && (options.edits.any() || !options.assumptions.empty() || options.broadcast || lift_io)) {
+    throw InputError("--broadcast, --lift-io and the options that edit a model need a MODEL");
+  }
+  refuse_to_overwrite(output, targets, report.model);
+  if (targets.empty()) {
+    report.is_overview = report.model.empty() && wanted_operators.empty();
+    targets = report.model.empty() ? builtin_profile_names() : std::vector<std::string>{"onnx"};
+    std::ranges::stable_partition(targets, [](const std::string& name) { return name == "onnx"; });
+  }
+  std::vector<Profile> profiles;
+  for (const std::string& target : targets) {
+    const Profile& profile = profiles.emplace_back(load_profile(target));
+    report.targets.push_back({profile.name, profile.description});
+  }
+
+  if (!report.model.empty()) add_censuses(report, profiles, options);
+  const std::set<std::string> operators = chosen_among(operators_in_view(report, profiles), wanted_operators);
+  for (size_t i = 0; i < profiles.size(); ++i) {
+    const Legality legality(profiles[i]);
+    TargetReport& target = report.targets[i];
+    for (const std::string& op : operators) target.operators.push_back(scalar_support(op, legality));
+    if (target.census && !wanted_operators.empty()) {
+      std::erase_if(target.census->records, [&](const NodeRecord& record) { return !operators.contains(record.op); });
+    }
+  }
+  const std::string text = render(report, format.empty() ? format_for_path(output) : format, output == "-");
+  if (output == "-") {
+    print_result(text);
+  } else {
+    write_file(output, text);
+  }
+  return kExitDone;
+}
+
+}  // namespace tensoropt

@@ -1,0 +1,25 @@
+// A report as headed tables, which the formats for reading share.
+#pragma once
+
+#include "cmd/report/report.h"
+#include "cmd/table.h"
+
+namespace tensoropt {
+
+// The text is raw, as in a Cell.
+struct Section {
+  std::string title;
+  Table table;  // left out if it has no rows
+  std::vector<std::string> notes;
+};
+
+std::vector<Section> sections_of(const Report& report);
+// For a target that has a census.
+std::vector<Section> model_sections(const TargetReport& target, const std::string& model);
+
+// The verdict, or "absent" for an operator that the target lacks.
+Cell verdict_cell(const OperatorSupport& support);
+// "2 removed, 1 stays illegal"
+std::string fates_text(const OperatorCounts& counts);
+
+}  // namespace tensoropt
