@@ -11,20 +11,35 @@ namespace tensoropt {
 
 const std::vector<const Pass*>& all_passes() {
   static const Pass kInfer{kInferShapes, "Write every value's proven type and shape into the model"};
-  static const std::vector<const Pass*> kPasses{
-      &kInfer,
-      &dead_code_pass(),
-      &lift_constants_pass(),
-      &share_shapes_pass(),
-      &common_subexpressions_pass(),
-      &no_ops_pass(),
-      &no_op_broadcasts_pass(),
-      &fold_constants_pass(),
-      &reshapes_pass(),
-      &implicit_broadcasts_pass(),
-      &wrap_scalars_pass(),
-      &spell_broadcasts_pass(),
-  };
+  static const std::vector<const Pass*> kPasses = [] {
+    std::vector<const Pass*> passes{
+        &kInfer,
+        &dead_code_pass(),
+        &lift_constants_pass(),
+        &share_shapes_pass(),
+        &common_subexpressions_pass(),
+        &no_ops_pass(),
+        &no_op_broadcasts_pass(),
+        &fold_constants_pass(),
+        &reshapes_pass(),
+        &implicit_broadcasts_pass(),
+        &casts_pass(),
+        &transposes_pass(),
+        &slices_pass(),
+        &splits_pass(),
+        &unwrap_scalars_pass(),
+        &sink_broadcasts_pass(),
+        &sums_pass(),
+        &control_flow_pass(),
+        &sequences_pass(),
+        &fuse_activations_pass(),
+        &fuse_normalization_pass(),
+        &fuse_gemm_pass(),
+        &fuse_weights_pass(),
+    };
+    std::ranges::copy(legalize_passes(), std::back_inserter(passes));
+    return passes;
+  }();
   return kPasses;
 }
 

@@ -71,19 +71,16 @@ Outcome Rewriter::attempt(std::string_view rule, Node& root, const std::function
   opset_ = model_.opset_in(root.graph());
   newest_old_value_ = Value::newest_id();
   inserted_.clear();
-  inserted_invalid_ = false;
+  adopted_.clear();
+
   const int64_t growth_before = growth_left_;
   std::string subject =
       options_.on_rewrite ? (root.op == Op::kReturn ? "graph " + quote(root.graph().name) : describe(root)) : "";
   const Outcome outcome = apply();
-  for (auto node = inserted_.rbegin(); node != inserted_.rend(); ++node) {
-    if ((*node)->is_erased()) continue;
-    if (is_dead(**node)) {
-      (*node)->graph().erase_node(**node);
-    } else if (!outcome.applied) {
-      throw InternalError(cat("the rule ", rule, " declined after it edited ", describe(root)));
-    }
-  }
+  if (!outcome.applied) inserted_.insert(inserted_.end(), adopted_.begin(), adopted_.end());
+  erase_scaffolding({});
+  if (!outcome.applied && !inserted_.empty())
+    throw InternalError(cat("the rule ", rule, " declined after it edited ", describe(root)));
   if (!outcome.applied) {
     growth_left_ = growth_before;
     return outcome;
@@ -97,6 +94,19 @@ Outcome Rewriter::attempt(std::string_view rule, Node& root, const std::function
   }
   if (options_.on_rewrite) options_.on_rewrite({statistics_.rewrites, pass_->name, rule, std::move(subject)});
   return outcome;
+}
+
+// Removes the inserted nodes that served only to try a form or to compute a constant.
+void Rewriter::erase_scaffolding(const std::vector<std::pair<Value*, Value*>>& replacements) {
+  if (inserted_.empty()) return;
+  std::unordered_set<const Node*> needed;
+  for (const auto& [old, replacement] : replacements) needed.insert(replacement->producer());
+  for (bool erased = true; erased;) {
+    for (auto node = inserted_.rbegin(); node != inserted_.rend(); ++node) {
+      if (!(*node)->is_erased() && is_dead(**node) && !needed.contains(*node)) (*node)->graph().erase_node(**node);
+    }
+    erased = std::erase_if(inserted_, [](const Node* node) { return node->is_erased(); }) > 0;
+  }
 }
 
 bool Rewriter::can_emit(Op op) const {
@@ -115,7 +125,7 @@ Node& Rewriter::insert_unbound(const Values& inputs) {
 Node& Rewriter::bind_and_infer(Node& node) {
   bind_operator(node, model_.opsets_in(node.graph()));
   if (node.schema != nullptr) infer_node(model_, node);
-  inserted_invalid_ |= node.schema == nullptr || node.cannot_run;
+
   return node;
 }
 
@@ -124,8 +134,7 @@ Node& Rewriter::insert(Op op, const Values& inputs, Attributes attributes, size_
   node.op_type = name_of(op);
   node.attributes = std::move(attributes);
   for (size_t i = 0; i < output_count; ++i) node.add_output();
-  inserted_invalid_ |=
-      op != root_->op && final_opset_ < opset_ && find_schema("", name_of(op), final_opset_) == nullptr;
+
   return bind_and_infer(node);
 }
 
@@ -145,8 +154,10 @@ Node& Rewriter::insert_like(const Node& node, const Values& inputs) {
 
 void Rewriter::adopt(const std::vector<Node*>& nodes) {
   for (Node* node : nodes) {
+    for (const auto& subgraph : node->subgraphs) for_each_node(*subgraph, [&](Node& inner) { enqueue(inner); });
     infer_node(model_, *node);
     enqueue(*node);
+    adopted_.push_back(node);
   }
 }
 
@@ -163,7 +174,12 @@ Value& Rewriter::constant(TensorPtr tensor) {
 }
 
 std::string_view Rewriter::objection(const std::vector<std::pair<Value*, Value*>>& replacements) const {
-  if (inserted_invalid_) return "the opset or the element type does not allow the other form";
+  for (const Node* node : inserted_) {
+    const bool is_too_new = node->op != root_->op && final_opset_ < opset_ && node->schema != nullptr &&
+                            find_schema("", node->op_type, final_opset_) == nullptr;
+    if (node->schema == nullptr || node->cannot_run || is_too_new)
+      return "the opset or the element type does not allow the other form";
+  }
   for (const auto& [old, replacement] : replacements) {
     if (old->is_pinned || (old->producer() != nullptr && old->producer()->is_kept)) return "it is kept";
     if (provably_differ(old->type, replacement->type)) return "the other form would have another shape";
@@ -239,9 +255,13 @@ bool Rewriter::redirect(Value& old, Value& replacement) {
 }
 
 Outcome Rewriter::replace_values(const std::vector<std::pair<Value*, Value*>>& replacements) {
+  erase_scaffolding(replacements);
   if (const std::string_view reason = objection(replacements); !reason.empty()) return declined(reason);
   bool changed = false;
   for (const auto& [old, replacement] : replacements) changed |= redirect(*old, *replacement);
+  // A node whose results nobody reads has been replaced all the same.
+  changed |=
+      std::ranges::all_of(replacements, [](const auto& pair) { return !pair.first->is_used(); }) && !adopted_.empty();
   if (!changed) return declined("its result is an output, which needs a node to bear its name");
   for (const auto& [old, replacement] : replacements) {
     if (old->producer() != nullptr) erase_if_dead(*old->producer());

@@ -82,6 +82,7 @@ class Rewriter {
  private:
   Node& insert_unbound(const Values& inputs);
   Node& bind_and_infer(Node& node);
+  void erase_scaffolding(const std::vector<std::pair<Value*, Value*>>& replacements);
   std::string_view objection(const std::vector<std::pair<Value*, Value*>>& replacements) const;
   bool redirect(Value& old, Value& replacement);
   Value& output_carrier(Value& old, Value& replacement);
@@ -107,7 +108,7 @@ class Rewriter {
   int64_t opset_ = 0;
   uint64_t newest_old_value_ = 0;
   std::vector<Node*> inserted_;
-  bool inserted_invalid_ = false;
+  std::vector<Node*> adopted_;
 };
 
 // The node that makes the value, if it is that operator and rewrites may look through it.

@@ -23,13 +23,9 @@ bool only_stretches_ones(const Shape& from, const Shape& to) {
 
 // What the value is a broadcast of, if it is one.
 Value* narrower_source(const Value& value, Rewriter& rewriter) {
-  if (const Node* expand = producer_if(value, Op::Expand)) return &expand->input(0);
-  if (const Node* fill = producer_if(value, Op::ConstantOfShape)) {
-    const Tensor* filler = fill->tensor_attr("value");
-    if (filler != nullptr && filler->count() != 1) return nullptr;
-    return filler != nullptr ? &rewriter.constant(filler->reshaped({})) : &number(rewriter, ElemType::kFloat, 0);
-  }
   const Node* node = value.producer() != nullptr ? producer_if(value, value.producer()->op) : nullptr;
+  if (node != nullptr && (node->op == Op::Expand || node->op == Op::ConstantOfShape))
+    return unexpanded(*node, rewriter);
   if (node == nullptr || (node->op != Op::Tile && !has_trait(node->op, kReshaping))) return nullptr;
   Value& source = node->input(0);
   if (!source.has_shape() || !value.has_shape()) return nullptr;

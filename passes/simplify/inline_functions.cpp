@@ -65,8 +65,7 @@ Outcome inline_call(Node& call, Rewriter& rewriter) {
   rewriter.adopt(copies);
   Values results;
   for (size_t i = 0; i < call.outputs().size(); ++i) results.push_back(cloner.mapped(function.body.outputs()[i]));
-  static_cast<void>(rewriter.replace(call, results));
-  return {true};
+  return rewriter.replace(call, results);
 }
 
 void check_inlined_size(Model& model) {

@@ -1,5 +1,11 @@
 #include "passes/simplify/matching.h"
 
+#include <algorithm>
+#include <cmath>
+
+#include "ir/node_queries.h"
+#include "passes/builders.h"
+
 namespace tensoropt {
 
 bool same_shape(const Value& a, const Value& b) {
@@ -41,6 +47,39 @@ Node* only_user_if(const Value& value, Op op) {
 
 Node* private_producer(const Value& value, Op op) {
   return has_one_use(value) && &value.uses()[0].node->graph() == &value.graph() ? producer_if(value, op) : nullptr;
+}
+
+std::pair<Value*, double> split_off_number(const Node* node) {
+  for (size_t side = 0; node != nullptr && node->role(0) == Role::kBothWays && side < 2; ++side) {
+    if (const auto value = single_value(node->input(side))) return {&node->input(1 - side), *value};
+  }
+  return {nullptr, 0};
+}
+
+bool is_power_of(const Value& value, const Value& base, int exponent) {
+  if (const Node* power = producer_if(value, Op::Pow))
+    return &power->input(0) == &base && single_value(power->input(1)) == exponent;
+  const Node* square = producer_if(value, Op::Mul);
+  return exponent == 2 && square != nullptr && &square->input(0) == &base && &square->input(1) == &base;
+}
+
+Value* unexpanded(const Node& node, Rewriter& rewriter) {
+  if (node.op == Op::Expand) return &node.input(0);
+  const Tensor* filler = node.tensor_attr("value");
+  if (filler == nullptr) return &number(rewriter, ElemType::kFloat, 0);
+  return filler->count() == 1 ? &rewriter.constant(filler->reshaped({})) : nullptr;
+}
+
+std::optional<Ints> zero_padding(const Node& pad) {
+  const auto filler = pad.optional_input(2) != nullptr ? single_value(pad.input(2)) : pad.float_attr("value", 0);
+  if (pad.string_attr("mode", "constant") != "constant" || filler != 0.0 || std::signbit(*filler) ||
+      !pad.input(0).has_shape())
+    return std::nullopt;
+  const auto amounts = pad_amounts(pad, pad.input(0).rank());
+  const auto is_small = [](Dim amount) {
+    return amount.is_constant() && amount.value() >= 0 && amount.value() <= INT32_MAX;
+  };
+  return amounts && std::ranges::all_of(*amounts, is_small) ? constant_values(*amounts) : std::nullopt;
 }
 
 }  // namespace tensoropt

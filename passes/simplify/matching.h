@@ -23,4 +23,14 @@ Node* only_user_if(const Value& value, Op op);
 // What the producer of a single-use value is, if it is that operator and in the same graph as its user.
 Node* private_producer(const Value& value, Op op);
 
+// The other operand of an Add or Mul, and the number that is one of them. The first is null if there is no such number.
+std::pair<Value*, double> split_off_number(const Node* node);
+// Whether `value` is Pow(base, exponent), or base * base for 2.
+bool is_power_of(const Value& value, const Value& base, int exponent);
+
+// What an Expand or a ConstantOfShape broadcasts to the shape in its last operand; null if that is no scalar.
+Value* unexpanded(const Node& node, Rewriter& rewriter);
+// The amounts of a Pad that only adds zeros, as numbers.
+std::optional<Ints> zero_padding(const Node& pad);
+
 }  // namespace tensoropt

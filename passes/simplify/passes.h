@@ -14,5 +14,18 @@ const Pass& no_op_broadcasts_pass();
 const Pass& fold_constants_pass();
 const Pass& reshapes_pass();
 const Pass& implicit_broadcasts_pass();
+const Pass& casts_pass();
+const Pass& transposes_pass();
+const Pass& slices_pass();
+const Pass& splits_pass();
+const Pass& unwrap_scalars_pass();
+const Pass& sink_broadcasts_pass();
+const Pass& sums_pass();
+const Pass& control_flow_pass();
+const Pass& sequences_pass();
+const Pass& fuse_activations_pass();
+const Pass& fuse_normalization_pass();
+const Pass& fuse_gemm_pass();
+const Pass& fuse_weights_pass();
 
 }  // namespace tensoropt

@@ -1,0 +1,142 @@
+// A layer is linear in its weight and bias, so a scale or a shift for each channel after it can go into them.
+#include <algorithm>
+#include <cmath>
+
+#include "ir/node_queries.h"
+#include "passes/builders.h"
+#include "passes/simplify/matching.h"
+#include "passes/simplify/passes.h"
+#include "passes/simplify/weights.h"
+
+namespace tensoropt {
+namespace {
+
+Outcome replace_if_made(Node& node, Value* result, Rewriter& rewriter) {
+  return result != nullptr ? rewriter.replace(node, *result) : declined();
+}
+
+Outcome fuse_batch_normalization(Node& norm, Rewriter& rewriter) {
+  const bool has_statistics =
+      std::ranges::any_of(std::span(norm.outputs()).subspan(1), [](const Value* output) { return output != nullptr; });
+  if (norm.version() < 7 || has_statistics || norm.int_attr("training_mode", 0) != 0 ||
+      norm.int_attr("spatial", 1) != 1)
+    return declined();
+  const auto layer = Layer::behind(norm.input(0));
+  if (!layer || layer->channel_axis() != 1) return declined();
+  const ElemType elem = norm.input(0).elem();
+  for (const Value* parameter : std::span(norm.inputs()).subspan(1)) {
+    if (parameter->constant() == nullptr || parameter->constant()->dims != Ints{layer->channels()}) return declined();
+  }
+  // In double, so that a half float's epsilon is not lost.
+  const auto wide = [&](size_t input) {
+    return &emit_cast(rewriter, norm.input(input), elem == ElemType::kFloat ? elem : ElemType::kDouble);
+  };
+  Value* variance = wide(4);
+  Value& spread = rewriter.emit(
+      Op::Sqrt,
+      {&rewriter.emit(Op::Add, {variance, &number(rewriter, variance->elem(), norm.float_attr("epsilon", 1e-5F))})});
+  Value& scale = emit_cast(rewriter, rewriter.emit(Op::Div, {wide(1), &spread}), elem);
+  return replace_if_made(norm,
+                         layer->emit_scaled(&emit_cast(rewriter, norm.input(3), elem), Op::Mul, &scale,
+                                            &emit_cast(rewriter, norm.input(2), elem), rewriter),
+                         rewriter);
+}
+
+// Far from 1, a factor could push weights into overflow or flush them to zero, and half floats have no room at all.
+bool is_tame(const Value& factor) {
+  constexpr double kLargest = 1 << 30;
+  const Tensor* tensor = factor.constant();
+  if (tensor == nullptr || (tensor->elem != ElemType::kFloat && tensor->elem != ElemType::kDouble) ||
+      tensor->count() > (1 << 20))
+    return false;
+  return std::ranges::all_of(
+      tensor->doubles(), [](double value) { return std::abs(value) >= 1 / kLargest && std::abs(value) <= kLargest; });
+}
+
+Outcome fuse_channel_arithmetic(Node& node, Rewriter& rewriter) {
+  const size_t side = node.input(1).constant() == nullptr && has_trait(node.op, kCommutative) ? 1 : 0;
+  Value& constant = node.input(1 - side);
+  const auto layer = constant.constant() != nullptr && node.role(0) == Role::kBothWays ? Layer::behind(node.input(side))
+                                                                                       : std::nullopt;
+  const bool scales = node.op == Op::Mul || node.op == Op::Div;
+  if (!layer || (scales ? !is_tame(constant) : !layer->can_take_shift())) return declined();
+  Value* operand = layer->per_channel(constant, rewriter);
+  if (operand == nullptr) return declined("the constant does not vary along the channels alone");
+  return replace_if_made(node,
+                         layer->emit_scaled(node.op == Op::Sub ? operand : nullptr, node.op, scales ? operand : nullptr,
+                                            node.op == Op::Add ? operand : nullptr, rewriter),
+                         rewriter);
+}
+
+// Whether scaling that operand by a number scales the node's result by it.
+bool is_linear_in(const Node& node, size_t input) {
+  return node.op == Op::MatMul || (input == 0 && (node.op == Op::Transpose || has_trait(node.op, kReshaping)));
+}
+
+// `value` times the factor, with the factor in the weights of a layer behind it.
+Value* scaled_upstream(Value& value, Op op, Value& factor, Rewriter& rewriter, int depth) {
+  constexpr int kFarthest = 6;
+  if (const auto layer = Layer::behind(value)) return layer->emit_scaled(nullptr, op, &factor, nullptr, rewriter);
+  const Node* node = value.producer() != nullptr ? private_producer(value, value.producer()->op) : nullptr;
+  for (size_t i = 0; node != nullptr && depth < kFarthest && i < node->inputs().size() && is_linear_in(*node, i); ++i) {
+    Values inputs = node->inputs();
+    inputs[i] = scaled_upstream(*inputs[i], op, factor, rewriter, depth + 1);
+    if (inputs[i] == nullptr) continue;
+    Node& copy = rewriter.insert_like(*node, inputs);
+    copy.name = node->name;
+    return &copy.output();
+  }
+  return nullptr;
+}
+
+Outcome fuse_scalar_scale(Node& node, Rewriter& rewriter) {
+  const size_t side = node.op == Op::Mul && single_value(node.input(0)) ? 1 : 0;
+  Value& x = node.input(side);
+  Value& factor = node.input(1 - side);
+  if (node.role(0) != Role::kBothWays || !single_value(factor) || !has_one_use(x) || !is_tame(factor) ||
+      !same_shape(x, node.output()))
+    return declined();
+  return replace_if_made(
+      node, scaled_upstream(x, node.op, rewriter.constant(factor.constant()->reshaped({1})), rewriter, 0), rewriter);
+}
+
+Outcome fuse_pad_into_conv(Node& conv, Rewriter& rewriter) {
+  const Node* pad = private_producer(conv.input(0), Op::Pad);
+  const auto amounts = pad != nullptr ? zero_padding(*pad) : std::nullopt;
+  const std::string_view padding = conv.string_attr("auto_pad", "NOTSET");
+  if (!amounts || (padding != "NOTSET" && padding != "VALID")) return declined();
+  const Shape& shape = pad->input(0).shape();
+  const size_t rank = shape.size();
+  Ints pads = conv.ints_attr("pads") != nullptr && padding == "NOTSET" ? *conv.ints_attr("pads") : Ints(2 * (rank - 2));
+  if (rank < 3 || pads.size() != 2 * (rank - 2)) return declined();
+  for (size_t axis = 0; axis < rank; ++axis) {
+    if (axis < 2 && ((*amounts)[axis] != 0 || (*amounts)[rank + axis] != 0))
+      return declined("it pads the batch or the channels");
+    if (axis < 2) continue;
+    if (!proven_at_least(resolve(shape[axis]), 1))
+      return declined("a Conv refuses the empty image that the Pad would take");
+    pads[axis - 2] += (*amounts)[axis];
+    pads[rank - 2 + axis - 2] += (*amounts)[rank + axis];
+  }
+  Attributes attributes = conv.attributes;
+  std::erase_if(attributes,
+                [](const Attribute& attribute) { return attribute.name == "pads" || attribute.name == "auto_pad"; });
+  attributes.push_back(Attribute::of_ints("pads", pads));
+  return rewriter.replace(
+      conv, rewriter.emit(Op::Conv, {&pad->input(0), &conv.input(1), conv.optional_input(2)}, std::move(attributes)));
+}
+
+}  // namespace
+
+const Pass& fuse_weights_pass() {
+  static const Pass kPass{
+      "fuse-weights",
+      "Fuse BatchNormalization, Mul, Add, a scalar scale and Pad into Conv, ConvTranspose, Gemm and MatMul",
+      {{"fuse-batch-normalization", {Op::BatchNormalization}, fuse_batch_normalization},
+       {"fuse-channel-arithmetic", {Op::Mul, Op::Div, Op::Add, Op::Sub}, fuse_channel_arithmetic},
+       {"fuse-scalar-scale", {Op::Mul, Op::Div}, fuse_scalar_scale},
+       {"fuse-pad-into-conv", {Op::Conv}, fuse_pad_into_conv}}};
+  return kPass;
+}
+
+}  // namespace tensoropt
