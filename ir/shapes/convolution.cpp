@@ -109,7 +109,6 @@ void infer_conv(ShapeContext& context, size_t weight_input) {
   for (size_t axis = 0; axis + 2 < result->size(); ++axis) {
     Dim& size = (*result)[axis + 2];
     const Window window = window_at(node, axis, result->size() - 2, kernel_size(context, weight_input, axis));
-    context.require_at_least(size, 1);
     const Dim room = window.pads_to_same ? size - 1 : size + window.before + window.after - window.reach;
     if (!context.engine().pool().learn_at_least(room, 0)) context.fail("its kernel is larger than the padded input");
     size = floor_div(room, window.stride) + 1;
