@@ -1,0 +1,80 @@
+#include "tests/differential/setup.h"
+
+#include "ir/text.h"
+#include "passes/registry.h"
+
+namespace tensoropt::fuzz {
+namespace {
+
+const std::map<std::string, Profile>& profiles() {
+  static const auto kProfiles = [] {
+    std::map<std::string, Profile> loaded;
+    for (const std::string& name : builtin_profile_names()) loaded[name] = load_profile(name);
+    return loaded;
+  }();
+  return kProfiles;
+}
+
+Setup for_backend(test::Random& random, Setup setup) {
+  if (random.chance(65))
+    setup.target = std::next(profiles().begin(), random.between(0, std::ssize(profiles()) - 1))->first;
+  if (setup.target == "onnx" || random.chance(10)) setup.broadcast = static_cast<BroadcastForm>(random.between(0, 3));
+  setup.named_broadcast = setup.broadcast == BroadcastForm::kExplicit && random.chance(25);
+  setup.lift_io = setup.target != "onnx" && random.chance(40);
+  return setup;
+}
+
+}  // namespace
+
+Options Setup::options() const {
+  Options options;
+  options.target = profiles().at(target);
+  options.broadcast = broadcast;
+  options.opset = opset;
+  options.passes = passes;
+  options.named_broadcast = named_broadcast;
+  options.lift_io = lift_io;
+  options.inline_functions = inline_functions;
+  options.fast_math = fast_math;
+  options.stop_after = stop_after;
+  return options;
+}
+
+std::string Setup::flags() const {
+  return cat(target != "onnx" ? " --target " + target : "",
+             broadcast ? cat(" --broadcast ", kBroadcastForms[static_cast<size_t>(*broadcast)]) : "",
+             opset ? cat(" --opset ", *opset) : "", passes.empty() ? "" : " --passes " + join(passes, ","),
+             named_broadcast ? " --broadcast-op Broadcast" : "", lift_io ? " --lift-io" : "",
+             inline_functions ? " --inline-functions" : "", fast_math ? " --fast-math" : "",
+             stop_after ? cat(" --stop-after ", *stop_after) : "");
+}
+
+std::vector<Setup> Setup::simpler() const {
+  std::vector<Setup> setups;
+  setups.emplace_back(*this).passes.clear();
+  setups.emplace_back(*this).target = "onnx";
+  setups.emplace_back(*this).opset.reset();
+  setups.emplace_back(*this).named_broadcast = false;
+  setups.emplace_back(*this).broadcast.reset();
+  setups.emplace_back(*this).lift_io = false;
+  setups.emplace_back(*this).inline_functions = false;
+  setups.emplace_back(*this).fast_math = false;
+  for (const std::string& pass : passes) std::erase(setups.emplace_back(*this).passes, pass);
+  std::erase_if(setups, [&](const Setup& setup) { return setup.flags() == flags(); });
+  return setups;
+}
+
+std::vector<Setup> draw_setups(test::Random& random, bool fast_math) {
+  const Setup plain{.fast_math = fast_math};
+  Setup mixed = random.chance(40) ? for_backend(random, plain) : plain;
+  mixed.inline_functions = random.chance(40);
+  if (mixed.target == "onnx" && !mixed.broadcast && random.chance(30)) mixed.opset = random.between(7, 23);
+  const int share = random.pick({15, 50, 80, 100});
+  for (const Pass* pass : all_passes()) {
+    if (random.chance(pass->stage == Pass::Stage::kLegalize ? 90 : share)) mixed.passes.emplace_back(pass->name);
+  }
+  random.shuffle(mixed.passes);
+  return {plain, for_backend(random, plain), mixed};
+}
+
+}  // namespace tensoropt::fuzz
