@@ -38,6 +38,7 @@ struct Limits {
   std::optional<uint32_t> types;                  // of type_bit
   std::optional<bool> constant;
   std::optional<bool> empty;
+  std::optional<bool> column_vectors;
 
   void override_with(const Limits& specific);
 };

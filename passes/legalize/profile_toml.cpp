@@ -62,17 +62,9 @@ class ProfileReader {
   }
 
  private:
-  inline static const std::vector<std::string> kLimitKeys{"scalar",
-                                                          "min_rank",
-                                                          "max_rank",
-                                                          "broadcast",
-                                                          "constant_broadcast",
-                                                          "single_broadcast",
-                                                          "channel_broadcast",
-                                                          "vector_broadcast",
-                                                          "types",
-                                                          "constant",
-                                                          "empty"};
+  inline static const std::vector<std::string> kLimitKeys{
+      "scalar",           "min_rank",          "max_rank",         "broadcast", "constant_broadcast", "column_vectors",
+      "single_broadcast", "channel_broadcast", "vector_broadcast", "types",     "constant",           "empty"};
   inline static const std::vector<std::string> kProvenanceKeys{"evidence", "source", "reason"};
   inline static const std::vector<std::string> kProfileKeys{
       "format", "name", "description", "extends", "wrap", "scalar_io", "static_shapes", "max_opset", "unlisted", "ops"};
@@ -192,6 +184,7 @@ class ProfileReader {
       if (key == "types") stated.types = types(node);
       if (key == "constant") stated.constant = flag(node, key);
       if (key == "empty") stated.empty = flag(node, key);
+      if (key == "column_vectors") stated.column_vectors = flag(node, key);
     }
     limits.override_with(stated);
     if (limits.min_rank.value_or(0) > limits.max_rank.value_or(INT64_MAX)) {
