@@ -113,7 +113,7 @@ std::optional<Ints> constant_reshape_target(const std::optional<Shape>& from, co
   }
   if (open.size() > 1) return std::nullopt;
   if (!open.empty()) wildcard = open[0];
-  if (!wildcard) return target;
+  if (!wildcard || (open.empty() && constant_values(to))) return target;
   for (size_t axis = 0; axis < to.size(); ++axis) {
     if (axis != *wildcard && !proven_at_least(resolve(to[axis]), 1))
       return open.empty() ? std::optional(target) : std::nullopt;
@@ -122,12 +122,12 @@ std::optional<Ints> constant_reshape_target(const std::optional<Shape>& from, co
   return target;
 }
 
-Value* emit_reshape_to(Rewriter& rewriter, Value& value, const Shape& shape) {
+Value* emit_reshape_to(Rewriter& rewriter, Value& value, const Shape& shape, std::optional<size_t> wildcard) {
   if (value.has_shape() && proven_equal(value.shape(), shape)) return &value;
   if (const auto dims = constant_values(shape)) {
     if (Value* constant = reshaped_constant(rewriter, value, *dims)) return constant;
   }
-  const auto target = constant_reshape_target(value.type.shape, shape);
+  const auto target = constant_reshape_target(value.type.shape, shape, wildcard);
   const bool crosses_rank_0 = shape.empty() || value.is_scalar();
   const bool prefers_axes = crosses_rank_0 && rewriter.legality().profile().wrap != WrapStyle::kReshape;
   if (value.has_shape() && (!target || prefers_axes || !rewriter.can_emit(Op::Reshape))) {

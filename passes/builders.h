@@ -26,12 +26,13 @@ Value& emit_slice(Rewriter& rewriter, Value& value, const Ints& starts, const In
 Node& emit_split(Rewriter& rewriter, Value& value, int64_t axis, const Ints& sizes);
 
 // The constant target, with 0 and -1, that reshapes `from` to `to` at every size of their dims, if there is one.
-// A -1 is used only where the other dims cannot be 0; `wildcard` is an axis to prefer for it.
+// A -1 is used only where the other dims cannot be 0; `wildcard` is an axis that had one: it keeps it,
+// since that is the proof that the other dims are not 0.
 std::optional<Ints> constant_reshape_target(const std::optional<Shape>& from, const Shape& to,
                                             std::optional<size_t> wildcard = {});
 
 // The value in a shape with the same elements, by one node at most: null if that cannot be done.
-Value* emit_reshape_to(Rewriter& rewriter, Value& value, const Shape& shape);
+Value* emit_reshape_to(Rewriter& rewriter, Value& value, const Shape& shape, std::optional<size_t> wildcard = {});
 
 // first, first + 1, ... up to but not including `end`.
 Ints axis_range(size_t first, size_t end);

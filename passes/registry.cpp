@@ -32,10 +32,12 @@ const std::vector<const Pass*>& all_passes() {
         &sums_pass(),
         &control_flow_pass(),
         &sequences_pass(),
+        &idioms_pass(),
         &fuse_activations_pass(),
         &fuse_normalization_pass(),
         &fuse_gemm_pass(),
         &fuse_weights_pass(),
+        &merge_projections_pass(),
     };
     std::ranges::copy(legalize_passes(), std::back_inserter(passes));
     return passes;

@@ -70,6 +70,22 @@ Value* unexpanded(const Node& node, Rewriter& rewriter) {
   return filler->count() == 1 ? &rewriter.constant(filler->reshaped({})) : nullptr;
 }
 
+bool counts_up_from_zero(const Value& value) {
+  const Node* reshape = producer_if(value, kReshaping);
+  const Value& flat = reshape != nullptr ? reshape->input(0) : value;
+  if (const Node* range = producer_if(flat, Op::Range))
+    return single_value(range->input(0)) == 0.0 && single_value(range->input(2)) == 1.0;
+  const auto values = known_ints(flat);
+  return values && *values == axis_range(0, values->size());
+}
+
+std::optional<size_t> wildcard_axis(const Node& node) {
+  if (node.op != Op::Reshape || node.version() < 5 || !node.input(1).type.elements) return std::nullopt;
+  const Shape& target = *node.input(1).type.elements;
+  const auto found = std::ranges::find(target, Dim(-1));
+  return found != target.end() ? std::optional<size_t>(found - target.begin()) : std::nullopt;
+}
+
 std::optional<Ints> zero_padding(const Node& pad) {
   const auto filler = pad.optional_input(2) != nullptr ? single_value(pad.input(2)) : pad.float_attr("value", 0);
   if (pad.string_attr("mode", "constant") != "constant" || filler != 0.0 || std::signbit(*filler) ||

@@ -30,6 +30,10 @@ bool is_power_of(const Value& value, const Value& base, int exponent);
 
 // What an Expand or a ConstantOfShape broadcasts to the shape in its last operand; null if that is no scalar.
 Value* unexpanded(const Node& node, Rewriter& rewriter);
+// Whether its elements, in order, are 0, 1, 2, ...
+bool counts_up_from_zero(const Value& value);
+// Where a Reshape's target has its -1.
+std::optional<size_t> wildcard_axis(const Node& node);
 // The amounts of a Pad that only adds zeros, as numbers.
 std::optional<Ints> zero_padding(const Node& pad);
 

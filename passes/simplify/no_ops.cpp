@@ -75,15 +75,9 @@ Outcome drop_identity_gather(Node& gather, Rewriter& rewriter) {
   const Value& indices = gather.input(1);
   if (!x.has_shape() || !gather.output().has_shape()) return declined();
   const Dim size = x.shape()[*normalize_axis(gather.int_attr("axis", 0), x.rank())];
-  const Node* range = producer_if(indices, Op::Range);
-  if (!proven_equal(element_count(indices.shape()), size)) return declined();
-  const bool counts_up =
-      range != nullptr && single_value(range->input(0)) == 0.0 && single_value(range->input(2)) == 1.0;
   // With one element to choose from, any index that runs picks it.
-  const bool in_order =
-      size.is_constant() &&
-      known_ints(indices) == axis_range(0, static_cast<size_t>(std::min<int64_t>(size.value(), 1 << 17)));
-  if (!counts_up && !in_order && !size.is(1)) return declined();
+  if (!proven_equal(element_count(indices.shape()), size) || (!size.is(1) && !counts_up_from_zero(indices)))
+    return declined();
   Value* result = emit_reshape_to(rewriter, x, gather.output().shape());
   return result != nullptr ? rewriter.replace(gather, *result) : declined();
 }

@@ -27,5 +27,7 @@ const Pass& fuse_activations_pass();
 const Pass& fuse_normalization_pass();
 const Pass& fuse_gemm_pass();
 const Pass& fuse_weights_pass();
+const Pass& idioms_pass();
+const Pass& merge_projections_pass();
 
 }  // namespace tensoropt

@@ -55,7 +55,8 @@ Outcome merge_reshapes(Node& node, Rewriter& rewriter) {
     if (same_shape(x, node.output())) return rewriter.replace(node, x);
     // Otherwise both nodes would stay.
     if (!has_one_use(node.input(0))) return declined();
-    if (Value* merged = emit_reshape_to(rewriter, x, node.output().shape())) return rewriter.replace(node, *merged);
+    if (Value* merged = emit_reshape_to(rewriter, x, node.output().shape(), wildcard_axis(node)))
+      return rewriter.replace(node, *merged);
   }
   if (has_one_use(node.input(0)) && ignores_input_dims(node)) return rewriter.replace_input(node, 0, x);
   return declined();
@@ -65,12 +66,8 @@ Outcome merge_reshapes(Node& node, Rewriter& rewriter) {
 Outcome make_reshape_target_constant(Node& reshape, Rewriter& rewriter) {
   if (reshape.version() < 5 || reshape.input(1).constant() != nullptr || !reshape.output().has_shape())
     return declined();
-  // A -1 that is there stays: it is the proof that the other dims are not 0.
-  std::optional<size_t> wildcard;
-  const Shape written = reshape.input(1).type.elements.value_or(Shape());
-  if (const auto found = std::ranges::find(written, Dim(-1)); found != written.end())
-    wildcard = found - written.begin();
-  const auto target = constant_reshape_target(reshape.input(0).type.shape, reshape.output().shape(), wildcard);
+  const auto target =
+      constant_reshape_target(reshape.input(0).type.shape, reshape.output().shape(), wildcard_axis(reshape));
   return target ? rewriter.replace(reshape, emit_reshape(rewriter, reshape.input(0), *target)) : declined();
 }
 
