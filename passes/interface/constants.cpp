@@ -1,0 +1,92 @@
+#include "passes/interface/constants.h"
+
+#include "ir/errors.h"
+#include "ir/shapes/inference.h"
+#include "ir/text.h"
+#include "passes/direct_edits.h"
+#include "passes/interface/declared_dims.h"
+#include "passes/interface/literal.h"
+#include "passes/interface/lookup.h"
+
+namespace tensoropt {
+namespace {
+
+bool is_trained(const Model& model, const Value& value) {
+  return model.has_training_graphs && value.is_pinned && value.is_overridable;
+}
+
+// The sizes that the input's value gives to its named dims.
+void note_dims(const Value& input, std::string_view flag, DimValues& values) {
+  if (!input.data || !input.declared || !input.declared->type || !input.declared->type->shape) return;
+  const std::vector<DeclaredDim>& shape = *input.declared->type->shape;
+  for (size_t axis = 0; axis < std::min(shape.size(), input.data->dims.size()); ++axis) {
+    if (shape[axis].is_named()) add_dim_value(values, flag, *shape[axis].name, {.size = input.data->dims[axis]});
+  }
+}
+
+void make_constant(Value& input) {
+  input.is_overridable = false;
+  input.type = {};
+  input.declared.reset();
+}
+
+Value& as_initializer(Value& constant) {
+  Node* node = constant.producer();
+  if (node == nullptr) return constant;
+  Value& initializer = node->graph().add_initializer(constant.name);
+  initializer.data = constant.data;
+  initializer.declared = constant.declared;
+  initializer.is_pinned = constant.is_pinned;
+  replace_all_uses(constant, initializer);
+  node->graph().erase_node(*node);
+  return initializer;
+}
+
+}  // namespace
+
+void bind_input(Model& model, std::string_view binding) {
+  const auto [input, text] = split_at_input(model, "--bind", binding, '=', "NAME=VALUE");
+  const bool had_default = input->data || input->sparse_data;
+  try {
+    if (is_trained(model, *input)) throw InputError("the model's training graphs use it");
+    input->data = std::make_shared<const Tensor>(parse_literal(text, input->declared->type.value_or(DeclaredType())));
+  } catch (const InputError& error) {
+    throw InputError(cat("--bind ", quote(input->name), ": ", error.what()));
+  }
+  input->sparse_data.reset();
+  if (!had_default) model.graph.list_as_initializer(*input);
+  DimValues values;
+  note_dims(*input, "--bind", values);
+  substitute_dims(model, values);
+  make_constant(*input);
+  model.graph.remove_inputs_if([bound = input](const Value& value) { return &value == bound; });
+}
+
+void expose_constant(Model& model, std::string_view name) {
+  Value& value = main_graph_value(model, "--expose", name);
+  if (value.is_input && value.is_overridable) return;
+  if (!value.data) {
+    const std::string_view what =
+        value.is_input ? "an input already" : "not a dense initializer or a Constant's output";
+    throw InputError(cat("--expose: ", quote(name), " is ", what));
+  }
+  // Before IR 4 an initializer among the inputs is still a constant.
+  raise_ir_version(model, 4);
+  Value& input = as_initializer(value);
+  if (!input.declared) input.declared = std::make_shared<ValueInfo>();
+  input.declared->name = input.name;
+  input.declared->type = declare(constant_type(*input.data));
+  input.is_overridable = true;
+  model.graph.list_as_input(input);
+}
+
+void freeze_initializers(Model& model) {
+  model.graph.remove_inputs_if([&](const Value& input) {
+    return (input.data || input.sparse_data) && input.is_overridable && !is_trained(model, input);
+  });
+  for (Value* value : model.graph.initializers()) {
+    if (!value->is_input && value->is_overridable && !is_trained(model, *value)) make_constant(*value);
+  }
+}
+
+}  // namespace tensoropt

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ir/model.h"
+
+namespace tensoropt {
+
+// Makes these values the outputs, and removes the nodes and inputs that they do not need. Throws InputError.
+void select_outputs(Model& model, const std::vector<std::string>& names);
+
+}  // namespace tensoropt
