@@ -1,0 +1,167 @@
+// Walks one node along the versions of its operator.
+#include "passes/opset/convert_node.h"
+
+#include <algorithm>
+
+#include "ir/binding.h"
+#include "ir/clone.h"
+#include "ir/onnx/schema_inference.h"
+#include "ir/shapes/inference.h"
+#include "passes/opset/validity.h"
+
+namespace tensoropt {
+namespace {
+
+Adapt find_adapter(Op op, int version, bool up) {
+  static const Adapters kAdapters = [] {
+    Adapters all;
+    for (const auto add : {add_axis_adapters, add_broadcast_adapters, add_control_flow_adapters, add_image_adapters,
+                           add_layer_adapters, add_parameter_adapters, add_value_adapters})
+      add(all);
+    return all;
+  }();
+  for (const Adapter& adapter : kAdapters) {
+    if (adapter.version == version && std::ranges::count(adapter.ops, op) > 0) return up ? adapter.up : adapter.down;
+  }
+  return nullptr;
+}
+
+struct Hop {
+  Adapt adapt;
+  const Schema* to;  // null before the operator's first version
+};
+
+std::vector<Hop> hops_between(const Schema& from, const Schema* to) {
+  const Op op = find_op(from.name);
+  const Schema* first = schema_history("", from.name).data();
+  std::vector<Hop> hops;
+  const Schema* at = &from;
+  for (; to != nullptr && at < to; ++at) hops.push_back({find_adapter(op, at[1].since, true), at + 1});
+  for (; at > (to != nullptr ? to : first); --at) hops.push_back({find_adapter(op, at->since, false), at - 1});
+  if (to == nullptr) hops.push_back({find_adapter(op, first->since, false), nullptr});
+  return hops;
+}
+
+bool has_references(const Node& node) {
+  return std::ranges::any_of(node.attributes, [](const Attribute& attribute) { return !attribute.reference.empty(); });
+}
+
+void replace_by_standard_expansion(Step& step) {
+  Node& node = step.node;
+  // The definition of Bernoulli compares the wrong way round, and no other random operator has one.
+  const bool may_expand = !has_trait(node.op, kRandom) && node.subgraphs.empty() && !has_references(node);
+  const int opset = node.version();
+  const std::unique_ptr<Model> expansion = may_expand ? standard_expansion(node, opset) : nullptr;
+  if (!expansion) throw Refusal(cat("the operator first appears in opset ", schema_history("", node.op_type)[0].since));
+  Function& function = *expansion->functions.at(0);
+  node.callee = &function;
+  Cloner cloner(node, function.opsets);
+  for (size_t i = 0; i < function.body.inputs().size(); ++i)
+    cloner.map(*function.body.inputs()[i], node.optional_input(i));
+  const std::vector<Node*> copies = cloner.clone_body(function.body, node.graph(), &node);
+  node.callee = nullptr;
+  for (Node* copy : copies) {
+    for (Value* output : copy->outputs()) {
+      if (output != nullptr) output->name.clear();
+    }
+    step.adopt(*copy, opset);
+  }
+  Values results;
+  for (Value* output : function.body.outputs()) results.push_back(cloner.mapped(output));
+  step.replace(std::move(results));
+}
+
+// Trailing operands that are omitted, or outputs that nothing uses, need not exist in the other version.
+Node& working_copy(Model& model, Draft& draft, Node& node, const Schema* to) {
+  Node& copy = Cloner().clone_node(node, node.graph(), &node);
+  draft.nodes.push_back(&copy);
+  while (!copy.inputs().empty() && copy.inputs().back() == nullptr) keep_first_inputs(copy, copy.inputs().size() - 1);
+  // The outputs of a BatchNormalization tell whether it trains.
+  const bool may_shrink =
+      node.op == Op::Dropout ||
+      (node.op != Op::BatchNormalization && (to == nullptr || to->output(node.outputs().size() - 1) == nullptr));
+  for (size_t i = node.outputs().size(); i-- > 1;) {
+    if (node.outputs()[i] != nullptr && (!may_shrink || node.output(i).is_used())) break;
+    copy.remove_output(i);
+  }
+  for (size_t i = 0; i < copy.outputs().size(); ++i) {
+    if (copy.outputs()[i] != nullptr) copy.output(i).type = node.output(i).type;
+  }
+  if (!copy.subgraphs.empty()) infer_node(model, copy);
+  Values results = copy.outputs();
+  results.resize(node.outputs().size());
+  draft.replacements.emplace_back(&node, std::move(results));
+  return copy;
+}
+
+void walk(Step& step, const std::vector<Hop>& hops) {
+  Node& node = step.node;
+  if (hops.back().to == nullptr && hops.back().adapt == nullptr) return replace_by_standard_expansion(step);
+  for (const Hop& hop : hops) {
+    if (hop.adapt != nullptr && has_references(node))
+      throw Refusal("its attributes are set by the caller of its function");
+    if (hop.adapt != nullptr) hop.adapt(step);
+    if (step.is_replaced()) return;
+    drop_idle_attributes(node, *hop.to);
+    node.schema = hop.to;
+  }
+}
+
+// A node that never fitted the old opset passes if neither opset has its operator, or only the new one does.
+void check_stranger(Node& node, const Schema* to, int64_t source, int64_t target) {
+  const Schema* from = find_schema("", node.op_type, source);
+  if (from == to) return;
+  if (from != nullptr) throw Refusal(cat("it breaks its schema in opset ", source));
+  if (const std::string problem = signature_problem(node, target); !problem.empty()) throw Refusal(problem);
+}
+
+}  // namespace
+
+Node* convert_node(Model& model, Draft& draft, Node& node, int64_t target) {
+  if (!canonical_domain(node.domain).empty() || node.callee != nullptr) return &node;
+  const int64_t source = model.opset_in(node.graph());
+  const Schema* to = find_schema("", node.op_type, target);
+  const Schema* from = node.schema;
+  if (from == nullptr && has_references(node) && signature_problem(node, source).empty())
+    from = find_schema("", node.op_type, source);
+  if (from == nullptr) check_stranger(node, to, source, target);
+  if (from == nullptr) return &node;
+  if (from == to) {
+    const bool is_new = node.name.empty() && node.optional_output(0) != nullptr && node.output().name.empty();
+    if (is_new && node.op != Op::Constant) check_valid(node, *from, target);
+    return &node;
+  }
+  const std::vector<Hop> hops = hops_between(*from, to);
+  const bool only_needs_checking = to != nullptr &&
+                                   std::ranges::count(hops, nullptr, &Hop::adapt) == std::ssize(hops) &&
+                                   signature_problem(node, target).empty();
+  if (only_needs_checking) {
+    check_valid(node, *from, target);
+    return &node;
+  }
+  Step step(model, draft, working_copy(model, draft, node, to), target);
+  step.node.schema = from;
+  const size_t first_new = draft.nodes.size();
+  walk(step, hops);
+  if (!step.is_replaced()) check_valid(step.node, *from, target);
+
+  const std::function<void(Node&)> convert_new = [&](Node& made) {
+    Node* holder = convert_node(model, draft, made, target);
+    for (size_t i = 0; holder != nullptr && i < holder->subgraphs.size(); ++i) {
+      std::vector<Node*> inner;
+      for (Node& each : holder->subgraphs[i]->nodes()) inner.push_back(&each);
+      for (Node* each : inner) convert_new(*each);
+    }
+  };
+  for (size_t i = first_new, end = draft.nodes.size(); i < end; ++i) {
+    Node& made = *draft.nodes[i];
+    try {
+      convert_new(made);
+    } catch (const Refusal& refusal) {
+      throw Refusal(cat("it would need ", made.op_type, ", and there ", refusal.what()));
+    }
+  }
+  return step.is_replaced() ? nullptr : &step.node;
+}
+
+}  // namespace tensoropt
