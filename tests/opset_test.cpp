@@ -145,6 +145,7 @@ TEST_CASE("Resampling keeps its coordinates") {
 
 TEST_CASE("An operator that the older opset lacks is expanded") {
   there_and_back(20, 11, "g (float[N,4] x) => (float[N,4] y) { y = Gelu(x) }");
+  there_and_back(23, 18, "g (float[1,2,3,4] q) => (float[1,2,3,4] y) { y = Attention<is_causal=1>(q, q, q) }");
   there_and_back(17, 11,
                  "g (float[2,4] x, float[4] s, float[4] b) => (float[2,4] y) { y = LayerNormalization(x, s, b) }");
   there_and_back(21, 18,
@@ -152,6 +153,7 @@ TEST_CASE("An operator that the older opset lacks is expanded") {
                  "GroupNormalization<num_groups=2>(x, s, b) }");
   there_and_back(14, 11, "g (float[N,M] x) => (float[N,M] y) <int64 k = {1}> { y = Trilu(x, k) }");
   there_and_back(13, 11, "g (int64[N] a, int64 b) => (int64[N] y) { y = Min(a, b) }");
+  there_and_back(13, 11, "g (int8[N] a, int8 b) => (int8[N] y) { y = Max(a, b) }");
 }
 
 TEST_CASE("Scan gains and loses its batch axis") {
@@ -180,4 +182,8 @@ TEST_CASE("A node with no form in the opset is named, and nothing changes") {
              ContainsSubstring("must be a constant"));
   CHECK_THAT(refusal(12, 11, "g (float[3] a) => (int64[1] y) { y = ArgMax<select_last_index=1>(a) }"),
              ContainsSubstring("select_last_index"));
+  CHECK_THAT(
+      refusal(23, 18,
+              "g (float[1,1,2,2] q, float[2,2] m) => (float[1,1,2,2] y) { y = Attention<softcap=2.0>(q, q, q, m) }"),
+      ContainsSubstring("softcap"));
 }

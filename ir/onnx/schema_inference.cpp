@@ -129,6 +129,10 @@ std::unique_ptr<Model> standard_expansion(const Node& node, int64_t opset) try {
       return nullptr;
     }
   }
+  // A body lists every output, but may not define those that the node omits.
+  for (int i = 1; i < function.output_size(); ++i) {
+    if (node.optional_output(static_cast<size_t>(i)) == nullptr) function.set_output(i, function.output(0));
+  }
   function.set_domain("expansion");
   for (const auto& [name, attribute] : schema->attributes()) {
     if (attribute.default_value.has_name()) *function.add_attribute_proto() = attribute.default_value;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "ir/binding.h"
+#include "ir/node_queries.h"
 #include "ir/shapes/inference.h"
 #include "ir/text.h"
 #include "passes/direct_edits.h"
@@ -30,12 +31,6 @@ Value& add_node(Node& user, const Opsets& opsets, Op op, const Values& inputs, A
   return node.output();
 }
 
-Attributes from_sizes(std::string attribute_name) {
-  Attribute attribute = Attribute::of_ints(std::move(attribute_name), {});
-  attribute.reference = kSizes;
-  return {attribute};
-}
-
 std::unique_ptr<Function> make_function(int64_t opset) {
   auto function = std::make_unique<Function>();
   function->domain = kDomain;
@@ -46,10 +41,11 @@ std::unique_ptr<Function> make_function(int64_t opset) {
     return &add_node(function->body.sink(), function->opsets, op, inputs, std::move(attributes), std::move(name));
   };
   Value* input = &function->body.add_input("input");
-  // Before opset 12, only the shape of a generated tensor can turn a list attribute into a value.
-  Value* sizes = opset >= kFirstOpsetWithValueInts
-                     ? add("sizes", Op::Constant, {}, from_sizes("value_ints"))
-                     : add("sizes", Op::Shape, {add("sized", Op::RandomUniform, {}, from_sizes("shape"))});
+  Attribute listed = Attribute::of_ints("value_ints", {});
+  listed.reference = kSizes;
+  // Before opset 12 no operator turns a list attribute into a value, so each call passes the sizes too.
+  Value* sizes =
+      opset >= kFirstOpsetWithValueInts ? add("sizes", Op::Constant, {}, {listed}) : &function->body.add_input("sizes");
   Value* shape = add("shape", Op::Shape, {input});
   Value* target = add("target", Op::Concat, {sizes, shape}, {Attribute::of_int("axis", 0)});
   function->body.add_output(*add("output", Op::Expand, {input, target}), {"output"});
@@ -57,8 +53,9 @@ std::unique_ptr<Function> make_function(int64_t opset) {
 }
 
 bool same_body(Function& a, Function& b) {
-  if (a.body.inputs().size() != 1 || b.body.inputs().size() != 1) return false;
-  std::map<const Value*, const Value*> twins{{a.body.inputs()[0], b.body.inputs()[0]}};
+  if (a.body.inputs().size() != b.body.inputs().size()) return false;
+  std::map<const Value*, const Value*> twins;
+  for (size_t i = 0; i < a.body.inputs().size(); ++i) twins[a.body.inputs()[i]] = b.body.inputs()[i];
   const auto are_twins = [&](const Value* x, const Value* y) { return twins[x] == y; };
   const auto same_attribute = [](const Attribute& x, const Attribute& y) {
     return x.name == y.name && x.same_value(y);
@@ -109,40 +106,22 @@ bool name_is_taken(Model& model) {
 }
 
 bool is_plain_call(const Node& call) {
-  if (call.is_kept || call.inputs().size() != 1 || call.inputs()[0] == nullptr || call.outputs().size() != 1 ||
-      call.outputs()[0] == nullptr || call.attributes.size() != 1)
+  if (call.is_kept || call.inputs().size() != call.callee->body.inputs().size() ||
+      std::ranges::count(call.inputs(), nullptr) > 0 || call.outputs().size() != 1 || call.outputs()[0] == nullptr ||
+      call.attributes.size() != 1)
     return false;
   const Attribute& sizes = call.attributes[0];
-  return sizes.name == kSizes && sizes.kind == AttrKind::kInts && sizes.reference.empty() &&
-         checked_count(sizes.list<Ints>());
+  if (sizes.name != kSizes || sizes.kind != AttrKind::kInts || !sizes.reference.empty()) return false;
+  return checked_count(sizes.list<Ints>()) &&
+         (call.inputs().size() == 1 || known_ints(call.input(1)) == sizes.list<Ints>());
 }
 
-// Turns calls into Expands. Equal targets are one constant, so that reading leaves nothing to simplify.
-class CallReader {
+// Equal vectors are one constant, so that neither reading nor writing leaves anything to simplify.
+class IntVectors {
  public:
-  explicit CallReader(Model& model) : model_(model) {}
+  explicit IntVectors(Model& model) : model_(model) {}
 
-  void read(Node& call) {
-    Opsets& imports = imports_of(model_, call.graph());
-    if (opset_of(imports) == 0) set_opset(imports, "", opset_of(model_.opsets));
-    Value& input = call.input(0);
-    Ints sizes = call.attributes[0].list<Ints>();
-    if (input.has_shape()) sizes.resize(sizes.size() + input.rank(), 1);
-    Value* target = &constant(call, sizes);
-    if (!input.has_shape()) {
-      Value& shape = add_node(call, imports, Op::Shape, {&input}, {}, "");
-      target = &add_node(call, imports, Op::Concat, {target, &shape}, {Attribute::of_int("axis", 0)}, "");
-    }
-    call.op_type = name_of(Op::Expand);
-    call.domain.clear();
-    call.callee = nullptr;
-    call.attributes.clear();
-    call.set_input(1, target);
-    bind_operator(call, imports);
-  }
-
- private:
-  Value& constant(Node& user, const Ints& values) {
+  Value& constant_for(Node& user, const Ints& values) {
     const auto [known, is_new_graph] = constants_.try_emplace(&user.graph());
     for (size_t i = 0; is_new_graph && i < user.graph().initializers().size(); ++i) {
       Value* value = user.graph().initializers()[i];
@@ -159,9 +138,29 @@ class CallReader {
     return *value;
   }
 
+ private:
   Model& model_;
   std::map<const Graph*, std::map<Ints, Value*>> constants_;
 };
+
+void turn_into_expand(Model& model, Node& call, IntVectors& vectors) {
+  Opsets& imports = imports_of(model, call.graph());
+  if (opset_of(imports) == 0) set_opset(imports, "", opset_of(model.opsets));
+  Value& input = call.input(0);
+  Ints sizes = call.attributes[0].list<Ints>();
+  if (input.has_shape()) sizes.resize(sizes.size() + input.rank(), 1);
+  Value* target = &vectors.constant_for(call, sizes);
+  if (!input.has_shape()) {
+    Value& shape = add_node(call, imports, Op::Shape, {&input}, {}, "");
+    target = &add_node(call, imports, Op::Concat, {target, &shape}, {Attribute::of_int("axis", 0)}, "");
+  }
+  call.op_type = name_of(Op::Expand);
+  call.domain.clear();
+  call.callee = nullptr;
+  call.attributes.clear();
+  call.set_input(1, target);
+  bind_operator(call, imports);
+}
 
 void drop_unused_import(Model& model, Graph& root) {
   bool is_used = false;
@@ -189,7 +188,7 @@ bool write_named_broadcasts(Model& model) {
   if (function == nullptr) function = model.functions.emplace_back(make_function(opset_of(model.opsets))).get();
   raise_ir_version(model, kFirstIrWithFunctions);
   Values targets;
-  for (auto& [node, sizes] : sites) {
+  for (const auto& [node, sizes] : sites) {
     for (Opsets* imports : {&model.opsets, &imports_of(model, node->graph())}) {
       if (opset_of(*imports, kDomain) == 0) set_opset(*imports, kDomain, 1);
     }
@@ -198,10 +197,13 @@ bool write_named_broadcasts(Model& model) {
     node->op_type = kName;
     node->domain = kDomain;
     node->callee = function;
-    node->attributes = {Attribute::of_ints(std::string(kSizes), std::move(sizes))};
+    node->attributes = {Attribute::of_ints(std::string(kSizes), sizes)};
     bind_operator(*node, model.opsets_in(node->graph()));
   }
   erase_unused(std::move(targets));
+  if (function->body.inputs().size() == 1) return true;
+  IntVectors vectors(model);
+  for (const auto& [node, sizes] : sites) node->set_input(1, &vectors.constant_for(*node, sizes));
   return true;
 }
 
@@ -209,12 +211,17 @@ void read_named_broadcasts(Model& model) {
   Function* function = function_with_our_name(model);
   if (function == nullptr || !has_our_body(*function) || opset_of(model.opsets) < kFirstOpsetWithExpand) return;
   infer_shapes(model);
-  CallReader reader(model);
+  IntVectors vectors(model);
+  Values passed_sizes;
   bool is_still_called = model.has_training_graphs;
   for_each_node(model, [&](Node& node) {
-    if (node.callee == function && is_plain_call(node)) reader.read(node);
+    if (node.callee == function && is_plain_call(node)) {
+      passed_sizes.push_back(node.optional_input(1));
+      turn_into_expand(model, node, vectors);
+    }
     is_still_called |= node.callee == function;
   });
+  erase_unused(std::move(passed_sizes));
   for (const auto& other : model.functions)
     for_each_node(other->defaults_owner, [&](const Node& node) { is_still_called |= node.callee == function; });
   if (is_still_called) return;

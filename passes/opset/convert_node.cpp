@@ -46,8 +46,18 @@ bool has_references(const Node& node) {
   return std::ranges::any_of(node.attributes, [](const Attribute& attribute) { return !attribute.reference.empty(); });
 }
 
+// Where the standard's definition and ONNX Runtime give different results, neither can stand for the node.
+void refuse_disputed_attention(const Node& node) {
+  const bool is_causal = node.int_attr("is_causal", 0) != 0;
+  if (node.float_attr("softcap", 0) != 0 && (is_causal || node.optional_input(3) != nullptr))
+    throw Refusal("runtimes differ on whether its softcap or its mask comes first");
+  if (is_causal && node.optional_input(4) != nullptr && node.optional_output(3) != nullptr)
+    throw Refusal("runtimes differ on its scores under a causal mask with a cache");
+}
+
 void replace_by_standard_expansion(Step& step) {
   Node& node = step.node;
+  if (node.op == Op::Attention) refuse_disputed_attention(node);
   // The definition of Bernoulli compares the wrong way round, and no other random operator has one.
   const bool may_expand = !has_trait(node.op, kRandom) && node.subgraphs.empty() && !has_references(node);
   const int opset = node.version();

@@ -37,13 +37,16 @@ void refuse_changed_saturation(Step& step) {
 
 void choose_integers_by_where(Step& step) {
   const Node& node = step.node;
-  if (!is_integer(node.output().elem())) return;
-  Value* best = &node.input(0);
+  const ElemType elem = node.output().elem();
+  if (!is_integer(elem) || elem == ElemType::kUint64) return;
+  // Runtimes have Where for few integer types.
+  const ElemType wide = holds_all_of(ElemType::kInt32, elem) ? ElemType::kInt32 : ElemType::kInt64;
+  Value* best = &step.cast(node.input(0), wide);
   for (size_t i = 1; i < node.inputs().size(); ++i) {
-    Value& is_better = step.emit(node.op == Op::Max ? Op::Greater : Op::Less, {&node.input(i), best});
-    best = &step.emit(Op::Where, {&is_better, &node.input(i), best});
+    Value& next = step.cast(node.input(i), wide);
+    best = &step.emit(Op::Where, {&step.emit(node.op == Op::Max ? Op::Greater : Op::Less, {&next, best}), &next, best});
   }
-  step.replace(node.inputs().size() == 1 ? step.emit(Op::Identity, {best}) : *best);
+  step.replace(best == &node.input(0) ? step.emit(Op::Identity, {best}) : step.cast(*best, elem));
 }
 
 // Only where the base's type holds the exponent exactly.
