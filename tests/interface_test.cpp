@@ -123,6 +123,11 @@ TEST_CASE("--expose makes one constant an input, also at IR 3") {
   CHECK_THROWS_WITH(interface_after(kTwoInputs, {.exposed = {"y"}}), ContainsSubstring("not a dense initializer"));
 }
 
+TEST_CASE("--expose of a shape frees the sizes that follow from it") {
+  CHECK(interface_after("g (float[6] x) => (float[2,3] y) <int64[2] s = {2,3}> { y = Reshape(x, s) }",
+                        {.exposed = {"s"}}) == "x[6] s[2] -> y[?,?]");
+}
+
 TEST_CASE("--freeze-initializers lets defaults fold") {
   constexpr std::string_view kDefault =
       "g (float[2] x, float[2] w) => (float[2] y) <float[2] w = {1,2}> { n = Neg(w) y = Mul(x, n) }";

@@ -78,6 +78,8 @@ void expose_constant(Model& model, std::string_view name) {
   input.declared->type = declare(constant_type(*input.data));
   input.is_overridable = true;
   model.graph.list_as_input(input);
+  // It may be a shape, and what the file states of the sizes after it then holds only for the default.
+  if (is_integer(input.data->elem)) forget_sizes_after(model, {&input});
 }
 
 void freeze_initializers(Model& model) {
