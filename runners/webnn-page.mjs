@@ -22,18 +22,38 @@ ort.env.wasm.numThreads = 1;
 
 export const version = ort.env.versions.web;
 
-// Returns { outputs }, or { reason } for a failure.
+let smallestLoaded;
+
+function createSession(model, verbose) {
+  return ort.InferenceSession.create(model, {
+    executionProviders: [{ name: "webnn", deviceType: "cpu", context }],
+    // The optimizer would rewrite the nodes that are being measured.
+    graphOptimizationLevel: "disabled",
+    logSeverityLevel: verbose ? 0 : 3,
+    extra: { session: { disable_cpu_ep_fallback: "1" } },
+  });
+}
+
+// A refused session leaves the names of its inputs and outputs for the next one to inherit.
+// Giving them to a session that is thrown away costs far less than a new page.
+async function clearRefusedSession() {
+  if (!smallestLoaded) return false;
+  try {
+    await (await createSession(smallestLoaded, false)).release();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+// Returns { outputs }, or { reason } for a failure, with isClean if the page can go on.
 export async function run({ inputs, verbose }) {
   let stage = "load";
   try {
     ort.env.logLevel = verbose ? "verbose" : "error";
-    const session = await ort.InferenceSession.create("model.onnx", {
-      executionProviders: [{ name: "webnn", deviceType: "cpu", context }],
-      // The optimizer would rewrite the nodes that are being measured.
-      graphOptimizationLevel: "disabled",
-      logSeverityLevel: verbose ? 0 : 3,
-      extra: { session: { disable_cpu_ep_fallback: "1" } },
-    });
+    const model = new Uint8Array(await (await fetch("model.onnx")).arrayBuffer());
+    const session = await createSession(model, verbose);
+    if (!smallestLoaded || model.length < smallestLoaded.length) smallestLoaded = model;
     stage = "run";
     const feeds = inputs.map(({ name, type, dims, bytes }) => [
       name,
@@ -51,7 +71,8 @@ export async function run({ inputs, verbose }) {
   } catch (error) {
     const message = String(error?.message ?? error);
     if (message.includes("fallback to CPU EP has been explicitly disabled")) {
-      return { reason: "fallback: some nodes do not run on WebNN; --verbose shows which" };
+      const reason = "fallback: some nodes do not run on WebNN; --verbose shows which";
+      return { reason, isClean: await clearRefusedSession() };
     }
     return { reason: `${stage}: ${message}` };
   }

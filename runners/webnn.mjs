@@ -116,7 +116,7 @@ class Backend {
     // A failed session leaves state behind in the page, and a hang may be in another process.
     if (result.restart) {
       await this.#browser.close();
-    } else if (result.reason) {
+    } else if (result.reason && !result.isClean) {
       await this.#page.close();
       this.#page = undefined;
     }
