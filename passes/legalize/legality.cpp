@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/node_queries.h"
 #include "ir/text.h"
 
 namespace tensoropt {
@@ -41,6 +42,38 @@ bool batch_meets_form(const Node& node, const Value& operand, BroadcastForm form
          proven_equal(std::span(operand.shape()).first(result.size() - 2), std::span(result).first(result.size() - 2));
 }
 
+bool is_single(const Node& node, size_t input) {
+  const Value& operand = node.input(input);
+  if (!operand.has_shape()) return false;
+  const size_t matrix_axes = node.role(input) == Role::kBatch ? std::min<size_t>(operand.rank(), 2) : 0;
+  return element_count(std::span(operand.shape()).first(operand.rank() - matrix_axes)).is(1);
+}
+
+bool is_per_channel(const Node& node, size_t input) {
+  const Value& operand = node.input(input);
+  if (!operand.has_shape() || !node.output().has_shape() || node.role(input) == Role::kBatch) return false;
+  const size_t rank = node.output().rank();
+  for (size_t axis = 0; axis < rank; ++axis) {
+    if (aligned_dim(operand.shape(), axis, rank).is(1) == (axis == 1)) return false;
+  }
+  return rank >= 3;
+}
+
+// Whether the node would work on the wrong axis, or give the wrong rank, if its vector were a column [n,1].
+bool tells_column_from_vector(const Node& node) {
+  if (node.op == Op::Gather && node.input(1).has_shape() && node.input(1).rank() > 1) return true;
+  if (node.schema->attribute("axis") != nullptr) {
+    const bool is_last_by_default = node.op == Op::Softmax || node.op == Op::LogSoftmax || node.op == Op::Hardmax ||
+                                    node.op == Op::TopK || node.op == Op::LpNormalization;
+    return node.int_attr("axis", is_last_by_default ? -1 : 0) < 0;
+  }
+  return has_trait(node.op, kReduction) && ints_parameter(node, "axes", 1).values == Ints{-1};
+}
+
+bool is_stretched(const Node& node, size_t input) {
+  return broadcasts(node.role(input)) || (node.op == Op::Expand && input == 0);
+}
+
 // A profile that forbids scalars everywhere must still leave a way to get them in and out.
 bool only_passes_values_on(const Node& node) {
   if (has_trait(node.op, kReshaping)) return node.op != Op::Flatten;
@@ -69,8 +102,10 @@ bool is_unlimited(const Limits& limits) {
     return form.value_or(BroadcastForm::kImplicit) == BroadcastForm::kImplicit;
   };
   return limits.scalar.value_or(ScalarSupport::kYes) == ScalarSupport::kYes && !limits.min_rank && !limits.max_rank &&
-         is_implicit(limits.broadcast) && is_implicit(limits.constant_broadcast) && !limits.types && !limits.constant &&
-         !limits.empty;
+         is_implicit(limits.broadcast) && is_implicit(limits.single_broadcast) &&
+         is_implicit(limits.channel_broadcast) && is_implicit(limits.constant_broadcast) &&
+         is_implicit(limits.vector_broadcast) && !limits.types && !limits.constant && !limits.empty &&
+         !limits.column_vectors;
 }
 
 }  // namespace
@@ -78,10 +113,12 @@ bool is_unlimited(const Limits& limits) {
 bool meets_form(const Node& node, size_t input, BroadcastForm form) {
   const Role role = node.role(input);
   // The flag form is met by converting the opset.
-  if (!broadcasts(role) || form == BroadcastForm::kImplicit || form == BroadcastForm::kFlag) return true;
+  if (!is_stretched(node, input) || form == BroadcastForm::kImplicit || form == BroadcastForm::kFlag) return true;
   const Value& operand = node.input(input);
   const Value& result = node.output();
   if (role == Role::kBatch) return batch_meets_form(node, operand, form);
+  // Stretching is what an Expand is for, so no form asks more of it than one rank.
+  if (node.op == Op::Expand) return !operand.has_shape() || !result.has_shape() || operand.rank() == result.rank();
   if (operand.has_shape() && result.has_shape()) {
     if (form == BroadcastForm::kSameRank ? operand.rank() == result.rank()
                                          : proven_equal(operand.shape(), result.shape()))
@@ -124,25 +161,33 @@ Limits Legality::limits_for(const Node& node, Operand operand) const {
     }
     // The scale of a normalization and the mask of an attention are parameters to compilers that take them whole.
     if (!has_trait(node.op, kElementwise) && node.op != Op::Gemm && node.role(0) != Role::kBatch) {
-      limits.broadcast.reset();
-      limits.constant_broadcast.reset();
+      limits.broadcast = limits.single_broadcast = limits.channel_broadcast = std::nullopt;
+      limits.constant_broadcast = limits.vector_broadcast = std::nullopt;
     }
     if (entry != nullptr) limits.override_with(entry->limits);
   }
-  if (entry == nullptr) return limits;
-  auto found = entry->operands.find(operand);
-  if (found == entry->operands.end() && node.schema != nullptr) {
-    const size_t listed = (operand.is_output ? node.schema->outputs : node.schema->inputs).size();
-    found = entry->operands.find({std::min(operand.index, listed - 1), operand.is_output});
+  if (entry != nullptr) {
+    auto found = entry->operands.find(operand);
+    if (found == entry->operands.end() && node.schema != nullptr) {
+      const size_t listed = (operand.is_output ? node.schema->outputs : node.schema->inputs).size();
+      found = entry->operands.find({std::min(operand.index, listed - 1), operand.is_output});
+    }
+    if (found != entry->operands.end()) limits.override_with(found->second.limits);
   }
-  if (found != entry->operands.end()) limits.override_with(found->second.limits);
+  if (limits.column_vectors.value_or(false) && operand == Operand{0} && node.schema != nullptr &&
+      node.input(0).has_rank(1) && tells_column_from_vector(node))
+    limits.min_rank = std::max<int64_t>(limits.min_rank.value_or(0), 2);
   return limits;
 }
 
 BroadcastForm Legality::broadcast_form(const Node& node, size_t input) const {
   const Limits limits = limits_for(node, {input});
   const BroadcastForm usual = limits.broadcast.value_or(BroadcastForm::kImplicit);
-  return node.input(input).constant() != nullptr ? limits.constant_broadcast.value_or(usual) : usual;
+  const Value& operand = node.input(input);
+  if (limits.single_broadcast && is_single(node, input)) return *limits.single_broadcast;
+  if (limits.channel_broadcast && is_per_channel(node, input)) return *limits.channel_broadcast;
+  if (operand.constant() != nullptr) return limits.constant_broadcast.value_or(usual);
+  return operand.has_rank(1) ? limits.vector_broadcast.value_or(usual) : usual;
 }
 
 WrapStyle Legality::wrap_style(const Node& node) const {
@@ -155,8 +200,13 @@ void Legality::check_operand(const Node& node, Operand operand, const Value& val
   const Limits limits = limits_for(node, operand);
   const auto add = [&](Violation::Kind kind) { found.push_back({kind, &node, &value, operand}); };
   if (!operand.is_output) {
-    if (broadcasts(node.role(operand.index)) && !meets_form(node, operand.index, broadcast_form(node, operand.index)))
+    if (is_stretched(node, operand.index) && !meets_form(node, operand.index, broadcast_form(node, operand.index)))
       add(Violation::kBroadcast);
+    // An elementwise operator can be spelled out at an unknown rank; the others cannot.
+    if (broadcasts(node.role(operand.index)) && !has_trait(node.op, kElementwise) && !value.has_shape()) {
+      const BroadcastForm form = broadcast_form(node, operand.index);
+      if (form == BroadcastForm::kSameRank || form == BroadcastForm::kExplicit) return add(Violation::kUnknownRank);
+    }
     if (limits.constant.value_or(false) && value.constant() == nullptr) add(Violation::kNotConstant);
   }
   if (!value.type.is_tensor()) return;

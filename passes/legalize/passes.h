@@ -8,9 +8,13 @@
 namespace tensoropt {
 
 const Pass& wrap_scalars_pass();
+const Pass& fit_ranks_pass();
+const Pass& constant_operands_pass();
 const Pass& spell_broadcasts_pass();
 
 // All of them, in the order in which they are tried on a node.
-inline std::vector<const Pass*> legalize_passes() { return {&wrap_scalars_pass(), &spell_broadcasts_pass()}; }
+inline std::vector<const Pass*> legalize_passes() {
+  return {&wrap_scalars_pass(), &fit_ranks_pass(), &constant_operands_pass(), &spell_broadcasts_pass()};
+}
 
 }  // namespace tensoropt

@@ -1,0 +1,105 @@
+// Where the target takes an operand only as a constant: keeps it one while it is widened, or does without the operator.
+#include <algorithm>
+#include <limits>
+
+#include "passes/builders.h"
+#include "passes/legalize/passes.h"
+
+namespace tensoropt {
+namespace {
+
+// Not through an Expand node and the folder, since the target may lack Expand.
+Tensor expanded(const Tensor& tensor, const Ints& dims) {
+  const auto width = static_cast<size_t>(bit_width(tensor.elem) / 8);
+  const Blob source = tensor.bytes().load();
+  std::string bytes;
+  for (int64_t element = 0, count = *checked_count(dims); element < count; ++element) {
+    int64_t from = 0;
+    int64_t stride = 1;
+    int64_t rest = element;
+    for (size_t back = 1; back <= tensor.dims.size(); ++back) {
+      const int64_t own = tensor.dims[tensor.dims.size() - back];
+      const int64_t full = dims[dims.size() - back];
+      from += rest % full % own * stride;
+      stride *= own;
+      rest /= full;
+    }
+    bytes += source.view().substr(static_cast<size_t>(from) * width, width);
+  }
+  return Tensor::from_bytes(tensor.elem, dims, Blob(std::move(bytes)));
+}
+
+// Expanding by a node would make it a computed operand. What the constant grows by counts against --fold-limit.
+Outcome expand_constant_operand(Node& node, Rewriter& rewriter) {
+  const Legality& legality = rewriter.legality();
+  if (legality.allows_everything()) return declined();
+  for (const Violation& violation : legality.violations(node)) {
+    if (violation.kind != Violation::kBroadcast || !node.output().has_shape()) continue;
+    const size_t index = violation.operand.index;
+    Value& operand = node.input(index);
+    if (operand.constant() == nullptr || !broadcasts(node.role(index)) ||
+        legality.broadcast_form(node, index) != BroadcastForm::kExplicit ||
+        !legality.limits_for(node, {index}).constant.value_or(false))
+      continue;
+    Shape wanted = node.output().shape();
+    if (node.role(index) == Role::kBatch) std::ranges::copy(std::span(operand.shape()).last(2), wanted.end() - 2);
+    const auto dims = constant_values(wanted);
+    if (!dims) return declined("a constant cannot be expanded to dynamic dims");
+    const auto count = checked_count(*dims);
+    if (!count || !is_number(operand.elem())) continue;
+    if (!rewriter.spend(static_cast<int64_t>(packed_size(operand.elem(), *count))))
+      return declined("the expanded constant would pass --fold-limit");
+    return rewriter.replace_input(node, index, rewriter.constant(expanded(*operand.constant(), *dims)));
+  }
+  return declined();
+}
+
+double largest_finite(ElemType elem) {
+  switch (elem) {
+    case ElemType::kFloat16: return 65504;
+    case ElemType::kBfloat16: return 0x1.fep127;
+    case ElemType::kFloat: return std::numeric_limits<float>::max();
+    default: return std::numeric_limits<double>::max();
+  }
+}
+
+// ONNX defines Clip as Min(max, Max(x, min)).
+Outcome clip_to_max_min(Node& clip, Rewriter& rewriter) {
+  if ((rewriter.legality().violated(clip) & Violation::kNotConstant) == 0) return declined();
+  Value* result = &clip.input(0);
+  for (const size_t index : {1U, 2U}) {
+    Value* bound = clip.optional_input(index);
+    // A missing bound is the largest finite number, which still stops an infinity.
+    if (bound == nullptr && is_float(result->elem()) && !rewriter.options().fast_math)
+      bound = &number(rewriter, result->elem(), largest_finite(result->elem()) * (index == 1 ? -1 : 1));
+    if (bound != nullptr) result = &rewriter.emit(index == 1 ? Op::Max : Op::Min, {result, bound});
+  }
+  return rewriter.replace(clip, *result);
+}
+
+// PRelu(x, slope) -> Where(x < 0, x * slope, x), for a slope that cannot be the constant that the target wants.
+Outcome prelu_to_where(Node& prelu, Rewriter& rewriter) {
+  const Legality& legality = rewriter.legality();
+  if (!legality.limits_for(prelu, {1}).constant.value_or(false) || prelu.role(1) != Role::kOneWay ||
+      (legality.violated(prelu) & (Violation::kNotConstant | Violation::kBroadcast)) == 0)
+    return declined();
+  Value& x = prelu.input(0);
+  if (!is_number(x.elem())) return declined();
+  Value& is_negative = rewriter.emit(Op::Less, {&x, &number(rewriter, x.elem(), 0)});
+  Value& scaled = rewriter.emit(Op::Mul, {&x, &prelu.input(1)});
+  return rewriter.replace(prelu, rewriter.emit(Op::Where, {&is_negative, &scaled, &x}));
+}
+
+}  // namespace
+
+const Pass& constant_operands_pass() {
+  static const Pass kPass{"constant-operands",
+                          "Meet a target that takes an operand only as a constant",
+                          {{"expand-constant-operand", {Op::MatMul, Op::Gemm}, expand_constant_operand, kElementwise},
+                           {"clip-to-max-min", {Op::Clip}, clip_to_max_min},
+                           {"prelu-to-where", {Op::PRelu}, prelu_to_where}},
+                          Pass::Stage::kLegalize};
+  return kPass;
+}
+
+}  // namespace tensoropt

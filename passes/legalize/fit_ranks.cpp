@@ -1,0 +1,50 @@
+// Runs an operator at a rank that the target takes, between reshapes. Those of neighbouring nodes then cancel.
+#include <algorithm>
+
+#include "ir/limits.h"
+#include "passes/builders.h"
+#include "passes/legalize/passes.h"
+#include "passes/legalize/rank_forms.h"
+
+namespace tensoropt {
+namespace {
+
+Outcome fit_rank(Node& node, Rewriter& rewriter) {
+  const Legality& legality = rewriter.legality();
+  // A reshape is what the other forms are made of.
+  if (legality.allows_everything() || has_trait(node.op, kReshaping)) return declined();
+  int64_t min_rank = 0;
+  auto max_rank = static_cast<int64_t>(limits::kRank);
+  bool is_refused = false;
+  for (const Violation& violation : legality.violations(node)) {
+    if (violation.kind != Violation::kRank) continue;
+    const Limits limits = legality.limits_for(node, violation.operand);
+    min_rank = std::max(min_rank, limits.min_rank.value_or(0));
+    max_rank = std::min(max_rank, limits.max_rank.value_or(max_rank));
+    is_refused = true;
+  }
+  const auto is_known = [](const Value* output) { return output != nullptr && output->has_shape(); };
+  if (!is_refused || min_rank > max_rank || node.outputs().empty() || !std::ranges::all_of(node.outputs(), is_known))
+    return declined();
+  const Node* fitted = emit_within_ranks(node, static_cast<size_t>(min_rank), static_cast<size_t>(max_rank), rewriter);
+  if (fitted == nullptr || (legality.violated(*fitted) & Violation::kRank) != 0)
+    return declined("it has no form at a rank that the target takes");
+  Values results;
+  for (size_t i = 0; i < node.outputs().size(); ++i) {
+    results.push_back(emit_reshape_to(rewriter, fitted->output(i), node.output(i).shape()));
+    if (results.back() == nullptr) return declined("no constant Reshape gives the result its dynamic dims back");
+  }
+  return rewriter.replace(node, results);
+}
+
+}  // namespace
+
+const Pass& fit_ranks_pass() {
+  static const Pass kPass{"fit-ranks",
+                          "Merge axes, or add axes of size 1, where the target limits an operator's rank",
+                          {{"fit-rank", {}, fit_rank}},
+                          Pass::Stage::kLegalize};
+  return kPass;
+}
+
+}  // namespace tensoropt
