@@ -1,0 +1,42 @@
+// Runs cases on the backend, as they are or after tensoropt, and holds the results against ONNX Runtime's.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "cmd/probe/case.h"
+#include "cmd/probe/runner.h"
+#include "passes/options.h"
+
+namespace tensoropt::probe {
+
+struct Verdict {
+  // Empty if the backend agrees with ONNX Runtime.
+  std::string failure;
+  // After tensoropt: it warned of this model, or refused it.
+  bool is_foreseen = false;
+
+  bool passed() const { return failure.empty(); }
+};
+
+class Trials {
+ public:
+  // Each case's files go in `folder`. A result that is there already, from the same command, is used again.
+  Trials(Runner& runner, std::string folder) : runner_(runner), folder_(std::move(folder)) {}
+
+  // Nothing if ONNX Runtime cannot run the case either.
+  std::optional<Verdict> run(const Case& sample);
+  // With tensoropt's output in place of the case's model.
+  Verdict run_optimized(const Case& sample, const Options& options);
+  // Throws InputError unless the backend runs the simplest of models right now: a broken setup is no measurement.
+  void check_runner();
+
+ private:
+  Verdict judge(const BuiltCase& built, const std::string& description, bool may_recall = true);
+
+  Runner& runner_;
+  std::string folder_;
+};
+
+}  // namespace tensoropt::probe
