@@ -22,6 +22,9 @@ void prepare_for_audit(Model& model, const Options& options) {
   inlining.passes = {"none"};
   inlining.inline_functions = true;
   optimize(model, inlining);
+  bool has_calls = false;
+  for_each_node(model.graph, [&](const Node& node) { has_calls |= node.callee != nullptr; });
+  if (!has_calls) model.functions.clear();
   analyze(model, inlining);
 }
 

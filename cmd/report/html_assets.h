@@ -28,6 +28,7 @@ thead th { position: sticky; top: 0; z-index: 1; background: var(--page); white-
   border: solid var(--page); border-width: 0 2px 2px 0; }
 #matrix td:hover, #matrix td:focus { outline: 2px solid var(--ink); outline-offset: -2px; }
 #matrix small { display: block; }
+#matrix .illegal { width: fit-content; margin: auto; padding: 0 .4rem; background: #b42318; color: #fff; }
 #matrix .why { display: none; }
 #matrix.few .why { display: block; max-width: 26rem; }
 .key { padding: .1rem .5rem; }

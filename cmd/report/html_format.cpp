@@ -37,9 +37,10 @@ std::string matrix_cell(const TargetReport& target, const OperatorSupport& suppo
   const std::string detail =
       cat(escape_for_xml(cat(support.op, " on ", target.name, ": ", verdict)), "&#10;", why,
           "&#10;Evidence: ", evidence, provenance.source.empty() ? "" : ", ", escape_for_xml(provenance.source));
-  const std::string illegal = counts == nullptr || counts->illegal == 0
-                                  ? ""
-                                  : cat("<small>", counts->illegal, " of ", counts->nodes, " illegal</small>");
+  const std::string illegal =
+      counts == nullptr || counts->illegal == 0
+          ? ""
+          : cat("<small class=\"illegal\">", counts->illegal, " of ", counts->nodes, " illegal</small>");
   return cat("<td class=\"", verdict, "\" data-evidence=\"", evidence, R"(" tabindex="0" title=")", detail, "\"><b>",
              verdict, "</b>", illegal, "<small class=\"why\">", why, "</small></td>");
 }
@@ -67,7 +68,7 @@ std::string matrix(const Report& report) {
 
 std::string model_part(const TargetReport& target, const std::string& model) {
   std::string html = "<section>\n";
-  for (const Section& section : model_sections(target, model)) {
+  for (const Section& section : model_sections(target, model, true)) {
     html += cat("<h2>", escape_for_xml(section.title), "</h2>\n",
                 section.table.rows.empty() ? "" : render_html(section.table));
     for (const std::string& note : section.notes) html += cat("<p>", escape_for_xml(note), "</p>\n");

@@ -43,23 +43,26 @@ std::set<std::string> operators_in_view(const Report& report, const std::vector<
   }
   if (!report.model.empty()) return names;
   std::ranges::move(standard_operators(), std::inserter(names, names.end()));
+  if (report.is_overview) return names;
   for (const Profile& profile : profiles) {
     for (const auto& [name, entry] : profile.operators) names.insert(name);
   }
   return names;
 }
 
-std::set<std::string> chosen_among(const std::set<std::string>& names, const std::vector<std::string>& wanted) {
+std::set<std::string> chosen_among(std::set<std::string> names, const std::vector<std::string>& wanted) {
+  if (wanted.empty()) return names;
+  // That a model lacks one of ONNX's operators is no mistake of the user's.
+  std::ranges::move(standard_operators(), std::inserter(names, names.end()));
   std::set<std::string> chosen;
   for (const std::string& written : wanted) {
     const auto found =
         std::ranges::find(names, lowercase(written), [](const std::string& name) { return lowercase(name); });
     if (found == names.end())
-      throw InputError(
-          cat("the report has no operator ", quote(written), suggestion(written, {names.begin(), names.end()})));
+      throw InputError(cat("there is no operator ", quote(written), suggestion(written, {names.begin(), names.end()})));
     chosen.insert(*found);
   }
-  return wanted.empty() ? names : chosen;
+  return chosen;
 }
 
 void add_censuses(Report& report, const std::vector<Profile>& profiles, Options options) {
@@ -119,10 +122,12 @@ int run_report(CommandLine& command_line) {
   if (report.model.empty() && (options.edits.any() || !options.assumptions.empty() || options.broadcast || lift_io)) {
     throw InputError("--broadcast, --lift-io and the options that edit a model need a MODEL");
   }
+  report.lists_every_node = verbosity() == Verbosity::kVerbose;
   refuse_to_overwrite(output, targets, report.model);
   if (targets.empty()) {
     report.is_overview = report.model.empty() && wanted_operators.empty();
     targets = report.model.empty() ? builtin_profile_names() : std::vector<std::string>{"onnx"};
+    std::ranges::sort(targets);
     std::ranges::stable_partition(targets, [](const std::string& name) { return name == "onnx"; });
   }
   std::vector<Profile> profiles;

@@ -24,6 +24,8 @@ struct Report {
   std::vector<TargetReport> targets;
   // No target was named, so the formats for reading give only the matrix.
   bool is_overview = false;
+  // If not, text and Markdown let the first node with a problem stand for those like it.
+  bool lists_every_node = false;
 };
 
 std::string report_text(const Report& report, bool may_colour);

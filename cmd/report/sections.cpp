@@ -1,6 +1,7 @@
 #include "cmd/report/sections.h"
 
 #include <algorithm>
+#include <set>
 
 #include "cmd/report/unread_weights.h"
 #include "ir/text.h"
@@ -110,6 +111,32 @@ Section remaining_section(const Census& census) {
   return section;
 }
 
+// Rows are alike if they differ only in the node and in the last column. Graph inputs and outputs all stay.
+void merge_alike_nodes(Section& section) {
+  constexpr size_t kOperator = 1;
+  constexpr size_t kNode = 2;
+  struct Group {
+    size_t row;
+    std::set<std::string> nodes;
+  };
+  std::map<std::vector<std::string>, Group> groups;
+  std::vector<std::vector<Cell>> merged;
+  for (const std::vector<Cell>& row : section.table.rows) {
+    std::vector<std::string> key;
+    for (size_t i = 0; i + 1 < row.size(); ++i) {
+      if (i != kNode || row[kOperator].text.empty()) key.push_back(row[i].text);
+    }
+    const auto [group, is_new] = groups.try_emplace(std::move(key), Group{merged.size()});
+    group->second.nodes.insert(row[kNode].text);
+    if (is_new) merged.push_back(row);
+  }
+  for (const auto& [key, group] : groups) {
+    if (group.nodes.size() > 1) merged[group.row][kNode].text += cat(" and ", group.nodes.size() - 1, " more");
+  }
+  if (merged.size() < section.table.rows.size()) section.notes.emplace_back("-v lists every node and operand.");
+  section.table.rows = std::move(merged);
+}
+
 }  // namespace
 
 Cell verdict_cell(const OperatorSupport& support) {
@@ -127,10 +154,11 @@ std::string fates_text(const OperatorCounts& counts) {
   return join(parts, ", ");
 }
 
-std::vector<Section> model_sections(const TargetReport& target, const std::string& model) {
+std::vector<Section> model_sections(const TargetReport& target, const std::string& model, bool every_node) {
   std::vector<Section> sections{counts_section(target, model), illegal_section(*target.census)};
   if (!sections.back().table.rows.empty() || !target.census->remaining.empty())
     sections.push_back(remaining_section(*target.census));
+  for (size_t i = 1; i < sections.size() && !every_node; ++i) merge_alike_nodes(sections[i]);
   return sections;
 }
 
@@ -139,7 +167,8 @@ std::vector<Section> sections_of(const Report& report) {
   if (report.model.empty() && report.targets.size() > 1) sections.push_back(matrix_section(report));
   if (report.is_overview) return sections;
   for (const TargetReport& target : report.targets) {
-    std::ranges::move(target.census ? model_sections(target, report.model) : std::vector{support_section(target)},
+    std::ranges::move(target.census ? model_sections(target, report.model, report.lists_every_node)
+                                    : std::vector{support_section(target)},
                       std::back_inserter(sections));
   }
   return sections;

@@ -15,7 +15,7 @@ struct Section {
 
 std::vector<Section> sections_of(const Report& report);
 // For a target that has a census.
-std::vector<Section> model_sections(const TargetReport& target, const std::string& model);
+std::vector<Section> model_sections(const TargetReport& target, const std::string& model, bool every_node);
 
 // The verdict, or "absent" for an operator that the target lacks.
 Cell verdict_cell(const OperatorSupport& support);

@@ -12,7 +12,9 @@ std::string operand_text(const Violation& violation) {
 }
 
 std::string static_shape_remedy(const Violation& violation) {
-  if (violation.node != nullptr) return "its size depends on the data; cut the model before it with --outputs";
+  if (violation.node != nullptr)
+    return "fix the inputs' dims with --dim or, if the size depends on the data, cut the model before it with "
+           "--outputs";
   std::vector<std::string> flags;
   for (const Dim dim : violation.value->type.shape.value_or(Shape{Dim::unknown()})) {
     if (!is_nameable(dim)) return cat("fix it with --input-shape ", violation.value->name, ":SIZES");

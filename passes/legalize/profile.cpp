@@ -32,7 +32,6 @@ Profile load_at_depth(const std::string& name_or_path, const fs::path& folder, i
 Profile parse_at_depth(std::string_view text, const std::string& path, int depth) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
     throw InputError(cat(printable(path), ": the file is UTF-16; save it as UTF-8"));
-  if (trim(text).empty() && is_json(text, path)) throw InputError(cat(printable(path), ": the file is empty"));
   if (is_json(text, path)) return read_webnn_limits(text, path);
   return read_toml_profile(text, path, [&](const std::string& base) {
     constexpr int kLongestChain = 8;
@@ -54,7 +53,10 @@ Profile load_at_depth(const std::string& name_or_path, const fs::path& folder, i
     throw NoSuchProfile(
         cat("there is no target or file ", quote(name_or_path), suggestion(name_or_path, builtin_profile_names())));
   }
-  return parse_at_depth(Blob::map_file(path).view(), path, depth);
+  const Blob file = Blob::map_file(path);
+  // It would allow everything, and so pass every check.
+  if (trim(file.view()).empty()) throw InputError(cat(printable(path), ": the file is empty"));
+  return parse_at_depth(file.view(), path, depth);
 }
 
 }  // namespace

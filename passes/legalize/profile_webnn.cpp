@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
@@ -73,9 +74,10 @@ class LimitsReader {
 
   int64_t rank(const Json& range, std::string_view end, const std::string& where) const {
     const Json* number = range.is_object() ? member(range, end) : nullptr;
-    if (number == nullptr || !number->is_number_unsigned())
+    const double value = number != nullptr && number->is_number() ? number->get<double>() : -1;
+    if (value < 0 || value != std::floor(value))
       fail(cat(where, ".rankRange.", end, " must be a whole number of 0 or more"));
-    return static_cast<int64_t>(std::min<uint64_t>(number->get<uint64_t>(), INT32_MAX));
+    return static_cast<int64_t>(std::min<double>(value, INT32_MAX));
   }
 
   uint32_t types(const Json& names, const std::string& where) const {
