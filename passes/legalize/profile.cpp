@@ -80,6 +80,7 @@ void Limits::override_with(const Limits& specific) {
   take(types, specific.types);
   take(constant, specific.constant);
   take(empty, specific.empty);
+  take(column_vectors, specific.column_vectors);
 }
 
 Profile load_profile(const std::string& name_or_path) { return load_at_depth(name_or_path, {}, 0); }
