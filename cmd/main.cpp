@@ -8,6 +8,7 @@
 
 #include "cmd/commands.h"
 #include "cmd/console.h"
+#include "cmd/probe/probe.h"
 #include "ir/errors.h"
 #include "ir/staging.h"
 #include "ir/text.h"
@@ -27,6 +28,7 @@ const std::vector<Command>& commands() {
       {"report", "Show which operators take scalars, on a target or in a model", run_report},
       {"verify", "Run two models in ONNX Runtime and compare their results", run_verify},
       {"shapes", "Print each value's inferred type and shape", run_shapes},
+      {"probe", "Measure a backend and write its profile", run_probe},
       {"targets", "List the built-in targets", run_targets},
       {"passes", "List the passes", run_passes},
   };
