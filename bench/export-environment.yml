@@ -5,5 +5,6 @@ channels:
 dependencies:
   - python=3.12
   - pytorch=2.*=cpu_generic*
-  - transformers=4.*
+  # Later releases build attention masks in a way that the exporter cannot trace.
+  - transformers=4.51
   - onnx
