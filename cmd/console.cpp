@@ -4,8 +4,10 @@
 #include <spdlog/sinks/ansicolor_sink.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 
+#include "cmd/progress_bar.h"
 #include "ir/blob.h"
 
 namespace tensoropt {
@@ -13,12 +15,11 @@ namespace {
 
 Verbosity current_verbosity = Verbosity::kNormal;
 int result_descriptor = STDOUT_FILENO;
+std::function<void(LogLevel, std::string_view)> log_sink;
 
 bool takes_colour(int descriptor) {
   const char* refused = std::getenv("NO_COLOR");
-  const char* terminal = std::getenv("TERM");
-  return isatty(descriptor) == 1 && (refused == nullptr || *refused == '\0') &&
-         (terminal == nullptr || std::string_view(terminal) != "dumb");
+  return is_terminal(descriptor) && (refused == nullptr || *refused == '\0');
 }
 
 spdlog::logger& logger() {
@@ -38,24 +39,41 @@ void set_verbosity(Verbosity verbosity) { current_verbosity = verbosity; }
 
 Verbosity verbosity() { return current_verbosity; }
 
-void log_error(std::string_view message) { logger().log(spdlog::level::err, message); }
+void divert_log(std::function<void(LogLevel, std::string_view)> sink) { log_sink = std::move(sink); }
+
+void log_at(LogLevel level, std::string_view message) {
+  constexpr std::array kLevels{spdlog::level::info, spdlog::level::warn, spdlog::level::err};
+  if (log_sink) return log_sink(level, message);
+  erase_progress();
+  logger().log(kLevels[static_cast<size_t>(level)], message);
+}
+
+void log_error(std::string_view message) { log_at(LogLevel::kError, message); }
 
 void log_warning(std::string_view message) {
-  if (current_verbosity != Verbosity::kQuiet) logger().log(spdlog::level::warn, message);
+  if (current_verbosity != Verbosity::kQuiet) log_at(LogLevel::kWarning, message);
 }
 
 void log_detail(std::string_view message) {
-  if (current_verbosity == Verbosity::kVerbose) logger().log(spdlog::level::info, message);
+  if (current_verbosity == Verbosity::kVerbose) log_at(LogLevel::kDetail, message);
 }
 
 void log_warnings(const std::vector<std::string>& messages) {
   for (const std::string& message : messages) log_warning(message);
 }
 
-void print_result(std::string_view text) { write_all(result_descriptor, text, "standard output"); }
+void print_result(std::string_view text) {
+  erase_progress();
+  write_all(result_descriptor, text, "standard output");
+}
 
 void send_results_to_standard_error() { result_descriptor = STDERR_FILENO; }
 
 bool results_take_colour() { return takes_colour(result_descriptor); }
+
+bool is_terminal(int descriptor) {
+  const char* terminal = std::getenv("TERM");
+  return isatty(descriptor) == 1 && (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
 
 }  // namespace tensoropt

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,7 +13,12 @@ enum class Verbosity : uint8_t { kQuiet, kNormal, kVerbose };
 void set_verbosity(Verbosity verbosity);
 Verbosity verbosity();
 
+enum class LogLevel : uint8_t { kDetail, kWarning, kError };
+// For a child process, whose parent does the printing.
+void divert_log(std::function<void(LogLevel, std::string_view)> sink);
+
 // Names from a model must already have gone through quote() or printable().
+void log_at(LogLevel level, std::string_view message);
 void log_error(std::string_view message);
 void log_warning(std::string_view message);
 void log_detail(std::string_view message);
@@ -24,5 +30,7 @@ void print_result(std::string_view text);
 void send_results_to_standard_error();
 // Results go to a terminal, and NO_COLOR is not set.
 bool results_take_colour();
+// One that understands escape sequences.
+bool is_terminal(int descriptor);
 
 }  // namespace tensoropt

@@ -10,6 +10,8 @@
 #include "ir/onnx/encode.h"
 #include "ir/onnx/read.h"
 #include "ir/onnx/write.h"
+#include "ir/progress.h"
+#include "ir/runtime/guarded_verification.h"
 #include "ir/text.h"
 
 namespace tensoropt {
@@ -26,9 +28,7 @@ uint64_t size_on_disk(const std::string& path, const Model& model) {
 }
 
 std::function<void(std::string_view, Model&)> dump_into(const std::string& folder, bool as_text) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) throw InputError(cat("cannot make the folder ", quote(folder), ": ", error.message()));
+  make_folder(folder);
   return [folder, as_text, count = 1000](std::string_view step, Model& model) mutable {
     write_model(model, cat(folder, '/', cat(++count).substr(1), '-', step, as_text ? ".onnxtxt" : ".onnx"));
   };
@@ -54,6 +54,30 @@ void log_findings(const Summary& summary, bool best_effort) {
   }
 }
 
+void watch_rewrites(const Job& job, Options& options) {
+  if (!job.dump_folder.empty()) options.after_step = dump_into(job.dump_folder, is_text_path(job.output));
+  if (verbosity() != Verbosity::kVerbose && !job.shows_progress) return;
+  options.on_rewrite = [](const Options::Rewrite& rewrite) {
+    report_progress("rewriting", static_cast<uint64_t>(rewrite.number));
+    if (verbosity() == Verbosity::kVerbose)
+      log_detail(cat("rewrite ", rewrite.number, ": ", rewrite.pass, '/', rewrite.rule, " on ", rewrite.node));
+  };
+}
+
+// `reference` is `input` with the interface that the user asked for.
+void verify_result(const Job& job, const std::string& input, const std::string& reference, const std::string& result,
+                   Summary& summary) {
+  VerifyOptions verify = *job.verify;
+  verify.assumptions = job.options.assumptions;
+  verify.lifted = summary.result.lifted;
+  const Verification& verification = summary.verification.emplace(verify_models_guarded(reference, result, verify));
+  if (verification.verdict == Verification::Verdict::kEqual) return;
+  log_error(verification.problem);
+  if (verification.verdict != Verification::Verdict::kDifferent) return;
+  summary.culprit = bisect_rewrites(input, reference, job.options, verify, summary.result.statistics.rewrites);
+  log_error(advice_on(summary.culprit));
+}
+
 }  // namespace
 
 Summary run_job(const Job& job) {
@@ -61,19 +85,18 @@ Summary run_job(const Job& job) {
   Summary summary;
   summary.target = job.options.target.name;
   const std::unique_ptr<Model> model = read_model(job.input);
+  if (reads_data_from(*model, job.summary_path))
+    throw InputError(cat(quote(job.summary_path), " holds the input's weights; give the summary another name"));
   summary.before = {job.input, count_nodes(*model), size_on_disk(job.input, *model)};
 
-  // What the result is held to: the input, or a copy where that cannot be read twice or the user changes its interface.
-  std::optional<StagedModel> reference;
-  if (job.verify && is_stream(job.input)) reference.emplace(*model, "");
+  // Verifying reads the input again, which a pipe does not allow.
+  std::optional<StagedModel> copy;
+  if (job.verify && is_stream(job.input)) copy.emplace(*model, "");
+  const std::string input = copy ? copy->path() : job.input;
+  std::optional<StagedModel> edited;
   Options options = job.options;
-  if (job.verify) options.after_edits = [&](Model& edited) { reference.emplace(edited, ""); };
-  if (!job.dump_folder.empty()) options.after_step = dump_into(job.dump_folder, is_text_path(job.output));
-  if (verbosity() == Verbosity::kVerbose) {
-    options.on_rewrite = [](const Options::Rewrite& rewrite) {
-      log_detail(cat("rewrite ", rewrite.number, ": ", rewrite.pass, '/', rewrite.rule, " on ", rewrite.node));
-    };
-  }
+  if (job.verify) options.after_edits = [&](Model& with_edits) { edited.emplace(with_edits, ""); };
+  watch_rewrites(job, options);
   try {
     summary.result = optimize(*model, options);
   } catch (const InputError& error) {
@@ -88,15 +111,9 @@ Summary run_job(const Job& job) {
     StagedModel staged(*model, job.output, {job.external_data, job.input});
     summary.after.bytes = staged.size();
     summary.data_file = staged.data_name();
-    if (job.verify) {
-      VerifyOptions verify = *job.verify;
-      verify.assumptions = options.assumptions;
-      verify.lifted = summary.result.lifted;
-      summary.verification = verify_models(reference ? reference->path() : job.input, staged.path(), verify);
-    }
+    if (job.verify) verify_result(job, input, edited ? edited->path() : input, staged.path(), summary);
     summary.is_written = !summary.verification || summary.verification->verdict == Verification::Verdict::kEqual;
     if (summary.is_written) staged.commit();
-    if (!summary.is_written) log_error(summary.verification->problem);
   }
   summary.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return summary;

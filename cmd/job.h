@@ -11,8 +11,11 @@ struct Job {
   Options options;
   bool external_data = false;
   bool best_effort = false;
+  bool shows_progress = false;
   std::optional<VerifyOptions> verify;
   std::string dump_folder;
+  // Where the caller will write a summary, which must not be the model's data.
+  std::string summary_path;
 };
 
 // Logs warnings and what keeps the output from being written. Throws InputError.

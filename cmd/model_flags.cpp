@@ -86,16 +86,19 @@ void VerifyFlags::add_to(CommandLine& command_line) {
   command_line.option("--atol", "X", options_.tolerance.atol,
                       "Absolute tolerance (default: a tenth of that, times the output's largest value)");
   command_line.option("--seed", "N", seed_, "Seed for made-up inputs (default: 0)");
+  command_line.option("--timeout", "SECONDS", timeout_,
+                      "For each load and each run in ONNX Runtime (default: 120; 0 for none)");
 }
 
 VerifyOptions VerifyFlags::options() const {
   VerifyOptions options = options_;
   options.seed = static_cast<uint64_t>(seed_.value_or(0));
+  options.timeout_seconds = timeout_.value_or(options.timeout_seconds);
   return options;
 }
 
 bool VerifyFlags::any_given() const {
-  return !options_.input_files.empty() || options_.tolerance.rtol || options_.tolerance.atol || seed_;
+  return !options_.input_files.empty() || options_.tolerance.rtol || options_.tolerance.atol || seed_ || timeout_;
 }
 
 }  // namespace tensoropt

@@ -34,6 +34,7 @@ class VerifyFlags {
  private:
   VerifyOptions options_;
   std::optional<int64_t> seed_;
+  std::optional<double> timeout_;
 };
 
 }  // namespace tensoropt

@@ -1,12 +1,19 @@
+#include <algorithm>
+#include <filesystem>
 #include <thread>
 
+#include "cmd/batch.h"
 #include "cmd/commands.h"
 #include "cmd/console.h"
+#include "cmd/crash.h"
 #include "cmd/job.h"
 #include "cmd/model_flags.h"
+#include "cmd/progress_bar.h"
 #include "ir/errors.h"
 #include "ir/runtime/session.h"
 #include "ir/staging.h"
+#include "ir/text.h"
+#include "passes/registry.h"
 
 namespace tensoropt {
 namespace {
@@ -15,6 +22,7 @@ constexpr const char* kExamples = R"(Examples:
   tensoropt model.onnx -o out.onnx --verify
   tensoropt model.onnx -o out.onnx --target opencv4 --lift-io --dim batch=1
   tensoropt model.onnx -o out.onnx --broadcast explicit
+  tensoropt models/*.onnx --out-dir small -j 4
   tensoropt report --target webnn
 
 A path that ends in .onnxtxt is ONNX text, and - is standard input or output.
@@ -31,6 +39,68 @@ void start_loading_runtime() {
   }).detach();
 }
 
+struct Destinations {
+  std::string output;
+  std::string folder;
+  std::string format = "table";
+  std::string summary;
+};
+
+bool is_standard_output(const std::string& path) { return path == "-" || path == "/dev/stdout" || path == "/dev/fd/1"; }
+
+void check_destinations(const std::vector<std::string>& inputs, const Destinations& to) {
+  if (to.output.empty() && to.folder.empty())
+    throw InputError("say where the result goes, with -o OUT or --out-dir DIR");
+  if (!to.output.empty() && !to.folder.empty()) throw InputError("give either -o or --out-dir, not both");
+  if (to.folder.empty() && inputs.size() > 1)
+    throw InputError(cat("-o takes one model, and ", quote(inputs[1]), " is a second; use --out-dir DIR for several"));
+  if (is_standard_output(to.output) && is_standard_output(to.summary))
+    throw InputError("the model and the summary cannot both go to standard output");
+  if (to.summary.empty() || is_stream(to.summary)) return;
+  const auto is_summary = [&](const std::string& path) {
+    std::error_code ignored;
+    const auto real = [&](const std::string& name) {
+      return std::filesystem::weakly_canonical(std::filesystem::absolute(name, ignored), ignored);
+    };
+    return real(path) == real(to.summary);
+  };
+  if (is_summary(to.output) || std::ranges::any_of(inputs, is_summary))
+    throw InputError(cat("the summary would replace the model ", quote(to.summary), "; give it another name"));
+  // Found out now, a bad place for the summary costs no work and leaves no output.
+  if (!to.folder.empty()) make_folder(to.folder);
+  static_cast<void>(StagingFolder(to.summary));
+}
+
+// `details` is what the user asked for, and is printed with -q too.
+void print_summary(const Destinations& to, const std::string& json, const std::string& details,
+                   const std::string& table) {
+  erase_progress();
+  if (!to.summary.empty()) write_file(to.summary, json);
+  print_result(to.format == "json" ? json : details + (verbosity() == Verbosity::kQuiet ? "" : table));
+}
+
+int optimize_one(Job job, const std::string& input, const Destinations& to) {
+  job.input = input;
+  job.output = to.output;
+  job.shows_progress = show_progress();
+  const Summary summary = run_job(job);
+  print_summary(to, summary_json(summary), details_text(summary.result), summary_text(summary));
+  return summary.is_written ? kExitDone : kExitFailed;
+}
+
+int optimize_many(const Job& pattern, const std::vector<std::string>& inputs, const Destinations& to, size_t at_once) {
+  // A misspelt pass is then one error, not one for each model.
+  selected_passes(pattern.options);
+  show_progress();
+  const std::vector<BatchEntry> entries = run_batch(pattern, inputs, to.folder, at_once);
+  std::string details;
+  for (const BatchEntry& entry : entries) {
+    if (!entry.details_text.empty()) details += cat(printable(entry.input), ":\n", entry.details_text);
+  }
+  print_summary(to, batch_json(entries), details, batch_text(entries));
+  return std::ranges::max_element(entries, {}, &BatchEntry::status)->status;
+}
+
 }  // namespace
 
 int run_optimize(CommandLine& command_line) {
@@ -41,10 +111,14 @@ int run_optimize(CommandLine& command_line) {
   bool explain = false;
   bool time_passes = false;
   std::optional<int64_t> stop_after;
-  std::string format = "table";
-  std::string summary_path;
-  command_line.positional("MODEL", job.input, "The model to optimize");
-  command_line.option("-o,--output", "OUT", job.output, "Where to write the result");
+  std::optional<int64_t> at_once;
+  std::vector<std::string> inputs;
+  Destinations to;
+  command_line.positional("MODEL", inputs, "The model to optimize; several with --out-dir");
+  command_line.option("-o,--output", "OUT", to.output, "Where to write the result");
+  command_line.option("--out-dir", "DIR", to.folder, "Write each result into this folder, under its model's name");
+  command_line.option("-j,--jobs", "N", at_once,
+                      "How many models to work on at once (default, or 0: one for each core)");
   model_flags.add_target_flags(command_line);
   command_line.flag("--best-effort", job.best_effort, "Write the model even if some nodes stay illegal");
   model_flags.add_interface_flags(command_line);
@@ -54,36 +128,28 @@ int run_optimize(CommandLine& command_line) {
   command_line.flag("--verify", verify, "Run both models in ONNX Runtime, and write nothing if they differ");
   verify_flags.add_to(command_line);
   command_line.group("Seeing");
-  command_line.choice("--format", format, {"table", "json"}, "How the summary is printed");
-  command_line.option("--summary", "FILE.json", summary_path, "Also write the summary as JSON");
+  command_line.choice("--format", to.format, {"table", "json"}, "How the summary is printed");
+  command_line.option("--summary", "FILE.json", to.summary, "Also write the summary as JSON");
   command_line.flag("--explain", explain, "Say why each remaining Expand and scalar reshape had to stay");
   command_line.option("--dump-after-each", "DIR", job.dump_folder, "Write the model after each step that changes it");
   command_line.option("--stop-after", "N", stop_after, "Make only the first N rewrites");
   command_line.flag("--time-passes", time_passes, "Print the time that each pass took");
   command_line.footer(kExamples);
   if (!command_line.parse()) return kExitDone;
-  if (job.output.empty()) throw InputError("say where the result goes, with -o OUT");
-  if (job.output == "-" && summary_path == "-")
-    throw InputError("the model and the summary cannot both go to standard output");
+  report_crashes();
+  check_destinations(inputs, to);
 
   start_loading_runtime();
   job.options = model_flags.options();
+  job.summary_path = to.summary;
   job.options.explain = explain;
   job.options.time_passes = time_passes;
   job.options.stop_after = stop_after;
   if (verify || verify_flags.any_given()) job.verify = verify_flags.options();
-  if (job.output == "-" || job.output == "/dev/stdout" || summary_path == "-") send_results_to_standard_error();
-  // Found out now, a bad place for the summary costs no work and leaves no output.
-  if (!summary_path.empty()) static_cast<void>(StagingFolder(summary_path));
-
-  const Summary summary = run_job(job);
-  if (!summary_path.empty()) write_file(summary_path, summary_json(summary));
-  if (format == "json") {
-    print_result(summary_json(summary));
-  } else {
-    print_result(details_text(summary.result) + (verbosity() == Verbosity::kQuiet ? "" : summary_text(summary)));
-  }
-  return summary.is_written ? kExitDone : kExitFailed;
+  if (is_standard_output(to.output) || is_standard_output(to.summary)) send_results_to_standard_error();
+  if (to.folder.empty()) return optimize_one(job, inputs[0], to);
+  const auto asked = static_cast<size_t>(at_once.value_or(0));
+  return optimize_many(job, inputs, to, asked > 0 ? asked : std::max(1U, std::thread::hardware_concurrency()));
 }
 
 }  // namespace tensoropt

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "ir/runtime/verification.h"
+#include "passes/bisect.h"
 #include "passes/pipeline.h"
 
 namespace tensoropt {
@@ -26,6 +27,7 @@ struct Summary {
   std::string target;
   Result result;
   std::optional<Verification> verification;
+  std::optional<Culprit> culprit;
   std::vector<std::string> warnings;
   double seconds = 0;
 };

@@ -63,6 +63,10 @@ std::string summary_json(const Summary& summary) {
     json["stayed"].push_back({{"op", each.op}, {"node", each.node}, {"reason", each.reason}});
   if (!result.statistics.seconds_by_pass.empty()) json["seconds_by_pass"] = result.statistics.seconds_by_pass;
   if (summary.verification) json["verification"] = verification_object(*summary.verification);
+  if (const auto& culprit = summary.culprit) {
+    json["verification"]["culprit"] = {
+        {"rewrite", culprit->number}, {"pass", culprit->pass}, {"rule", culprit->rule}, {"node", culprit->node}};
+  }
   return render_json(json);
 }
 

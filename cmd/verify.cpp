@@ -1,7 +1,10 @@
 #include "cmd/commands.h"
 #include "cmd/console.h"
+#include "cmd/crash.h"
 #include "cmd/model_flags.h"
+#include "cmd/progress_bar.h"
 #include "cmd/summary.h"
+#include "ir/runtime/guarded_verification.h"
 
 namespace tensoropt {
 
@@ -19,9 +22,12 @@ int run_verify(CommandLine& command_line) {
   command_line.footer("Example:\n  tensoropt verify model.onnx out.onnx --inputs sample.npz");
   if (!command_line.parse()) return kExitDone;
 
+  report_crashes();
+  show_progress();
   VerifyOptions options = flags.options();
   options.assumptions = assumptions;
-  const Verification verification = verify_models(reference, candidate, options);
+  const Verification verification = verify_models_guarded(reference, candidate, options);
+  erase_progress();
   if (format == "json") print_result(verification_json(verification));
   if (format == "table" && verbosity() != Verbosity::kQuiet) print_result(verification_text(verification));
   if (verification.verdict == Verification::Verdict::kEqual) return kExitDone;

@@ -17,8 +17,8 @@ namespace tensoropt {
 namespace {
 
 constexpr uint64_t kChunk = 1 << 20;
-// Below this a mapped range is read in place; above it, a copy keeps the pages from staying resident.
-constexpr uint64_t kReadInPlace = 1 << 12;
+// A mapped file of this size is read in place. From a larger one, a copy keeps the pages from staying resident.
+constexpr uint64_t kReadInPlace = 16 << 20;
 
 FileHandle unnamed_file() {
   std::string path = temporary_folder() + "/tensoropt-XXXXXX";
@@ -85,7 +85,8 @@ Blob Blob::map_file(const std::string& path) {
   FileHandle file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
   const struct stat status = status_of(file, path);
   if (S_ISDIR(status.st_mode)) throw InputError(cat(quote(path), " is a folder; name a file in it"));
-  if (!S_ISREG(status.st_mode)) file = drain(file.get(), path);
+  // Standard input may be a file that has been read in part.
+  if (!S_ISREG(status.st_mode) || lseek(file.get(), 0, SEEK_CUR) > 0) file = drain(file.get(), path);
   Blob blob;
   blob.size_ = static_cast<uint64_t>(status_of(file, path).st_size);
   if (blob.size_ == 0) return blob;
@@ -134,7 +135,7 @@ std::string_view Blob::view() const {
 }
 
 Blob Blob::load() const {
-  if (is_in_memory() || (is_addressable() && size_ <= kReadInPlace)) return *this;
+  if (is_in_memory() || (is_addressable() && storage_->memory.size() <= kReadInPlace)) return *this;
   const auto file = storage_->open_file();
   const std::shared_ptr<char> buffer(static_cast<char*>(::operator new(size_)),
                                      [](char* bytes) { ::operator delete(bytes); });
@@ -191,7 +192,7 @@ bool Blob::same_bytes(const Blob& other) const {
   if (size_ != other.size_) return false;
   if (storage_ == other.storage_ && offset_ == other.offset_) return true;
   // Different weights nearly always differ early, so the first reads are short.
-  uint64_t step = kReadInPlace;
+  uint64_t step = 1 << 12;
   for (uint64_t done = 0; done < size_; done += step, step = std::min(2 * step, kChunk)) {
     const uint64_t count = std::min(step, size_ - done);
     if (slice(done, count).load().view() != other.slice(done, count).load().view()) return false;

@@ -2,12 +2,14 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
+#include <cerrno>
 #include <filesystem>
 
 #include "ir/errors.h"
@@ -19,6 +21,10 @@ namespace {
 std::array<std::atomic<const char*>, 64> folders_in_use;
 
 void swap_in_use(const char* from, const char* to) {
+  // A child process must leave its parent's folders alone.
+  [[maybe_unused]] static const int kRegistered = pthread_atfork(nullptr, nullptr, [] {
+    for (auto& slot : folders_in_use) slot = nullptr;
+  });
   for (auto& slot : folders_in_use) {
     const char* expected = from;
     if (slot.compare_exchange_strong(expected, to)) return;
@@ -74,6 +80,11 @@ FileHandle StagingFolder::create(std::string_view name) const {
   return file;
 }
 
+void StagingFolder::flush(std::string_view name) const {
+  const FileHandle file(open(path_of(name).c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file || (fsync(file.get()) != 0 && errno != EINVAL)) throw_system_error("cannot write", path_of(name));
+}
+
 void StagingFolder::publish(std::string_view name, const std::string& destination) const {
   const std::string staged = path_of(name);
   if (is_stream(destination)) {
@@ -84,6 +95,12 @@ void StagingFolder::publish(std::string_view name, const std::string& destinatio
   struct stat old{};
   if (stat(destination.c_str(), &old) == 0) chmod(staged.c_str(), old.st_mode & 0777U);
   if (rename(staged.c_str(), destination.c_str()) != 0) throw_system_error("cannot write", destination);
+}
+
+void make_folder(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) throw InputError(cat("cannot make the folder ", quote(path), ": ", error.message()));
 }
 
 void write_file(const std::string& path, std::string_view contents) {

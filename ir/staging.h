@@ -19,6 +19,8 @@ class StagingFolder {
 
   std::string path_of(std::string_view name) const;
   FileHandle create(std::string_view name) const;
+  // Waits until the file is on the disk.
+  void flush(std::string_view name) const;
   // Renames the file to `destination`, or copies it there if that is a stream.
   void publish(std::string_view name, const std::string& destination) const;
 
@@ -29,9 +31,12 @@ class StagingFolder {
 // "-", a pipe or a device: something to write into, not to replace.
 bool is_stream(const std::string& path);
 
+// With the folders above it.
+void make_folder(const std::string& path);
+
 void write_file(const std::string& path, std::string_view contents);
 
-// Removes the staging folders that are in use. Safe in a signal handler.
+// Removes the staging folders that this process uses. Safe in a signal handler.
 void remove_staging_folders();
 
 }  // namespace tensoropt

@@ -128,9 +128,17 @@ class Decoder {
   }
 
  private:
+  // Reading a tensor's header maps the pages around it, and those of a large file would add up.
+  void step_over(std::string_view bytes) {
+    constexpr uint64_t kMostResident = 32 << 20;
+    bytes_passed_ += bytes.size();
+    if (bytes_passed_ < kMostResident) return;
+    file_.release_pages();
+    bytes_passed_ = 0;
+  }
+
   TensorPtr tensor(std::string_view bytes) {
-    // Reading each tensor's header maps the pages around it.
-    if (++tensor_count_ % 32 == 0 && file_.size() > (32U << 20)) file_.release_pages();
+    step_over(bytes);
     return std::make_shared<Tensor>(decode_tensor(bytes, file_, external_));
   }
 
@@ -176,6 +184,7 @@ class Decoder {
 
   void declare_node(std::string_view bytes, Node& node, Scope& scope) {
     if (++node_count_ > limits::kNodes) throw InputError(cat("it has more than ", limits::kNodes, " nodes; split it"));
+    step_over(bytes);
     while (!bytes.empty()) {
       const Field field = take_field(bytes);
       switch (field.tag) {
@@ -280,15 +289,13 @@ class Decoder {
 
   void decode_graph(std::string_view bytes, Graph& graph, Scope* outer, int depth) {
     GraphParts parts;
-    for (size_t count = 1; !bytes.empty(); ++count) {
+    while (!bytes.empty()) {
       const Field field = take_field(bytes);
+      step_over(field.whole);
       switch (field.tag) {
         case tags::graph::kNode: parts.nodes.push_back(field.payload); break;
         case tags::graph::kName: read_string(field, graph.name, graph.extras); break;
-        case tags::graph::kInitializer:
-          parts.initializers.push_back(field.payload);
-          if (count % 32 == 0 && file_.size() > (32U << 20)) file_.release_pages();
-          break;
+        case tags::graph::kInitializer: parts.initializers.push_back(field.payload); break;
         case tags::graph::kSparseInitializer: parts.sparse_initializers.push_back(field.payload); break;
         case tags::graph::kInput: parts.inputs.push_back(decode_value_info(field.payload)); break;
         case tags::graph::kOutput: parts.outputs.push_back(decode_value_info(field.payload)); break;
@@ -326,7 +333,7 @@ class Decoder {
   ExternalData external_;
   Model& model_;
   size_t node_count_ = 0;
-  size_t tensor_count_ = 0;
+  uint64_t bytes_passed_ = 0;
 };
 
 }  // namespace

@@ -48,16 +48,18 @@ bool looks_like_text(std::string_view bytes) {
 
 std::unique_ptr<Model> decode_file(const Blob& file, const std::string& path) {
   const std::string_view bytes = file.view();
-  if (const std::string_view other = recognize_other_format(bytes); !other.empty())
-    throw InputError(std::string(other));
+  const bool is_binary = bytes.starts_with('\x08');
+  // A model's producer can have a name that reads like another format's mark.
+  const std::string other(recognize_other_format(bytes));
+  if (!other.empty() && !is_binary) throw InputError(other);
   std::error_code ignored;
   const std::string home = path != "-" && std::filesystem::is_regular_file(path, ignored) ? path : "";
-  const bool is_binary = bytes.starts_with('\x08');
   if (!is_binary && (is_text_path(path) || looks_like_text(bytes)))
     return decode_model(Blob(text_to_binary(bytes)), home);
   try {
     return decode_model(file, home);
   } catch (const wire::FormatError& error) {
+    if (!other.empty()) throw InputError(other);
     throw InputError(cat(is_binary ? "the model is truncated or damaged: " : "this is not an ONNX model: ",
                          error.what(), "; export or download it again"));
   }

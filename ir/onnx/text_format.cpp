@@ -3,6 +3,7 @@
 #include <onnx/defs/parser.h>
 #include <onnx/defs/printer.h>
 
+#include <algorithm>
 #include <limits>
 #include <sstream>
 
@@ -33,6 +34,57 @@ void check_nesting(std::string_view text) {
   }
 }
 
+// ONNX's printer leaves out the values of types such as float16, which its parser does read. So such a tensor is
+// printed as one of the type that holds its values, and a first dim that no tensor can have says what it was.
+constexpr int64_t kTypeMark = -1'000'000'000;
+
+void disguise(onnx::TensorProto& tensor) {
+  const auto elem = static_cast<ElemType>(tensor.data_type());
+  if (elem == ElemType::kString || (is_number(elem) && !(is_float(elem) && bit_width(elem) == 16))) return;
+  const bool is_complex = elem == ElemType::kComplex64 || elem == ElemType::kComplex128;
+  const auto complex_part = elem == ElemType::kComplex64 ? onnx::TensorProto::FLOAT : onnx::TensorProto::DOUBLE;
+  tensor.add_dims(kTypeMark - tensor.data_type());
+  std::rotate(tensor.mutable_dims()->begin(), tensor.mutable_dims()->end() - 1, tensor.mutable_dims()->end());
+  tensor.set_data_type(is_complex ? complex_part : onnx::TensorProto::INT32);
+}
+
+std::string without_disguises(std::string_view text) {
+  const std::string mark = '[' + cat(kTypeMark / 100);
+  std::string out;
+  for (size_t at = 0; (at = text.find(mark)) != std::string_view::npos;) {
+    const size_t type_start = text.find_last_not_of("abcdefghijklmnopqrstuvwxyz23", at - 1) + 1;
+    const size_t end = text.find_first_of(",]", at);
+    int64_t dim = 0;
+    if (end == std::string_view::npos || !parse_integer(text.substr(at + 1, end - at - 1), dim)) break;
+    out += cat(text.substr(0, type_start), static_cast<ElemType>(kTypeMark - dim), text[end] == ',' ? "[" : "");
+    text.remove_prefix(end + 1);
+  }
+  return out.append(text);
+}
+
+void prepare_for_printer(onnx::GraphProto& graph);
+
+void prepare_for_printer(google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes) {
+  const auto prepare_tensor = [](onnx::TensorProto& tensor) {
+    // Nothing refers to this name, and the parser takes no quoted one.
+    tensor.clear_name();
+    disguise(tensor);
+  };
+  for (onnx::NodeProto& node : nodes) {
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_t()) prepare_tensor(*attribute.mutable_t());
+      std::ranges::for_each(*attribute.mutable_tensors(), prepare_tensor);
+      if (attribute.has_g()) prepare_for_printer(*attribute.mutable_g());
+      for (onnx::GraphProto& graph : *attribute.mutable_graphs()) prepare_for_printer(graph);
+    }
+  }
+}
+
+void prepare_for_printer(onnx::GraphProto& graph) {
+  std::ranges::for_each(*graph.mutable_initializer(), disguise);
+  prepare_for_printer(*graph.mutable_node());
+}
+
 // The nodes, weights and attributes that decide what a model computes.
 struct Meaning {
   std::vector<const Node*> nodes;
@@ -49,8 +101,12 @@ struct Meaning {
     const auto same_attribute = [](const Attribute& a, const Attribute& b) {
       return a.name == b.name && (a.holds_graphs() || a.same_value(b));
     };
+    const auto name_of = [](const Value* value) { return value != nullptr ? std::string_view(value->name) : ""; };
     const auto same_node = [&](const Node* a, const Node* b) {
-      return a->op_type == b->op_type && std::ranges::equal(a->attributes, b->attributes, same_attribute);
+      return a->op_type == b->op_type && a->domain == b->domain && a->overload == b->overload &&
+             std::ranges::equal(a->inputs(), b->inputs(), {}, name_of, name_of) &&
+             std::ranges::equal(a->outputs(), b->outputs(), {}, name_of, name_of) &&
+             std::ranges::equal(a->attributes, b->attributes, same_attribute);
     };
     const auto by_name = [](std::vector<const Value*> values) {
       std::ranges::stable_sort(values, {}, &Value::name);
@@ -88,7 +144,7 @@ std::string text_to_binary(std::string_view text) {
     if (!status.IsOK()) problem = status.ErrorMessage();
     if (status.IsOK() && !parser.EndOfInput()) problem = "unexpected text after the model";
   } catch (const std::exception& error) {
-    problem = cat("a number cannot be read (", error.what(), ')');
+    problem = cat("a number is malformed, or out of its type's normal range (", error.what(), ')');
   }
   if (!problem.empty())
     throw InputError("not valid ONNX text: " + printable(join(split(problem.substr(0, 500), '\n'), " ")));
@@ -102,11 +158,14 @@ std::string model_to_text(Model& model) {
       !proto.ParseFromString(encode_model(model, {.typed_fields = true}).to_string())) {
     throw InputError("the model is too large for ONNX text" + remedy);
   }
+  prepare_for_printer(*proto.mutable_graph());
+  for (onnx::FunctionProto& function : *proto.mutable_functions()) prepare_for_printer(*function.mutable_node());
   std::ostringstream out;
   out.precision(std::numeric_limits<double>::max_digits10);
   out << proto << '\n';
-  if (!reads_back_as(out.str(), model)) throw InputError("ONNX text cannot hold this model exactly" + remedy);
-  return out.str();
+  std::string text = without_disguises(out.view());
+  if (!reads_back_as(text, model)) throw InputError("ONNX text cannot hold this model exactly" + remedy);
+  return text;
 }
 
 }  // namespace tensoropt

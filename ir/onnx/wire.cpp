@@ -3,6 +3,8 @@
 #include <bit>
 #include <cstring>
 
+#include "ir/progress.h"
+
 namespace tensoropt::wire {
 namespace {
 
@@ -112,13 +114,14 @@ std::string Message::to_string() const {
 
 void Message::write_to(int descriptor, const std::string& name) const {
   const std::string_view text = text_;
+  ProgressWriter file(descriptor, name, size());
   size_t done = 0;
   for (const auto& [place, payload] : blobs_) {
-    write_all(descriptor, text.substr(done, place - done), name);
-    payload.write_to(descriptor, name);
+    file.write(text.substr(done, place - done));
+    file.write(payload);
     done = place;
   }
-  write_all(descriptor, text.substr(done), name);
+  file.write(text.substr(done));
 }
 
 }  // namespace tensoropt::wire

@@ -10,6 +10,7 @@
 #include "ir/onnx/encode.h"
 #include "ir/onnx/read.h"
 #include "ir/onnx/text_format.h"
+#include "ir/progress.h"
 #include "ir/text.h"
 
 namespace tensoropt {
@@ -32,8 +33,7 @@ std::string beside(const std::string& path, const std::string& name) { return fs
 
 StagedModel::StagedModel(Model& model, std::string destination, WriteOptions options)
     : model_(model), destination_(std::move(destination)), options_(std::move(options)), folder_(destination_) {
-  if (std::ranges::any_of(model.data_files,
-                          [&](const std::string& file) { return would_replace(destination_, file); })) {
+  if (reads_data_from(model, destination_)) {
     throw InputError(cat(quote(destination_), " holds the input's weights; choose another output"));
   }
   const bool one_file = is_text_path(destination_) || is_stream(destination_);
@@ -91,9 +91,10 @@ void StagedModel::write_with_data() {
   if (data.tensors.empty()) return;
   data_name_ = data.location;
   const FileHandle file = folder_.create(data_name_);
+  ProgressWriter writer(file.get(), beside(destination_, data_name_), data.size);
   for (const auto& [offset, tensor] : data.tensors) {
-    lseek(file.get(), static_cast<off_t>(offset), SEEK_SET);
-    tensor->bytes().write_to(file.get(), beside(destination_, data_name_));
+    writer.pad_to(offset);
+    writer.write(tensor->bytes());
   }
 }
 
@@ -103,8 +104,12 @@ void StagedModel::replace_source() {
   const std::string interim_name = fs::path(folder_.path_of("")).parent_path().filename().string() + ".data";
   const std::string interim_path = beside(destination_, interim_name);
   write_graph("interim.onnx", interim_name);
+  folder_.flush("interim.onnx");
   if (link(folder_.path_of(data_name_).c_str(), interim_path.c_str()) != 0) {
-    fs::copy_file(folder_.path_of(data_name_), interim_path);
+    // The file system has no hard links.
+    Blob::lazy_file(folder_.path_of(data_name_)).write_to(folder_.create("interim.data").get(), interim_path);
+    folder_.flush("interim.data");
+    folder_.publish("interim.data", interim_path);
   }
   folder_.publish("interim.onnx", destination_);
   folder_.publish(data_name_, beside(destination_, data_name_));
@@ -113,19 +118,30 @@ void StagedModel::replace_source() {
 }
 
 void StagedModel::commit() {
+  const std::string_view name = is_text_path(destination_) ? kTextName : kBinaryName;
+  const bool replaces_source = !is_stream(destination_) && would_replace(destination_, options_.source);
+  if (replaces_source) {
+    // The only copy must also survive a power cut.
+    folder_.flush(name);
+    if (!data_name_.empty()) folder_.flush(data_name_);
+  }
   if (!data_name_.empty()) {
     const std::string data_path = beside(destination_, data_name_);
     std::error_code ignored;
     if (fs::is_directory(data_path, ignored))
       throw InputError(cat(quote(data_path), " is a folder; choose another output"));
     if (fs::exists(data_path, ignored)) {
-      if (would_replace(destination_, options_.source)) return replace_source();
+      if (replaces_source) return replace_source();
       // An earlier output must not meet the new weights.
       if (unlink(destination_.c_str()) != 0 && errno != ENOENT) throw_system_error("cannot replace", destination_);
     }
     folder_.publish(data_name_, data_path);
   }
-  folder_.publish(is_text_path(destination_) ? kTextName : kBinaryName, destination_);
+  folder_.publish(name, destination_);
+}
+
+bool reads_data_from(const Model& model, const std::string& path) {
+  return std::ranges::any_of(model.data_files, [&](const std::string& file) { return would_replace(path, file); });
 }
 
 void write_model(Model& model, const std::string& path, WriteOptions options) {

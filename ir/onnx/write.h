@@ -44,6 +44,9 @@ class StagedModel {
   uint64_t size_ = 0;
 };
 
+// By that path or through a link.
+bool reads_data_from(const Model& model, const std::string& path);
+
 void write_model(Model& model, const std::string& path, WriteOptions options = {});
 
 }  // namespace tensoropt

@@ -29,6 +29,14 @@ std::string brief(const RunError& error) {
   return printable(text.size() > kLongest ? "..." + text.substr(text.size() - kLongest) : text);
 }
 
+// With no inputs, the step is to load the model.
+void announce(const VerifyOptions& options, bool is_reference, const std::string& inputs = "") {
+  if (!options.on_step) return;
+  const std::string_view model = is_reference ? "the original model" : "the second model";
+  options.on_step(is_reference,
+                  inputs.empty() ? cat("loading ", model) : cat("running ", model, " on ", printable(inputs)));
+}
+
 Session open_session(Model& model, const std::string& path) {
   try {
     if (!is_stream(path)) return Session::from_file(path);
@@ -72,6 +80,7 @@ std::vector<Run> run_on_files(Session& session, const Model& model, const Verify
   for (const std::string& file : options.input_files) {
     Run& run = runs.emplace_back(file, read_npz(file));
     check_feed(run.feed, model, file);
+    announce(options, true, file);
     try {
       run.results = session.run(run.feed);
     } catch (const RunError& error) {
@@ -93,6 +102,7 @@ std::vector<Run> run_on_samples(Session& session, const Model& model, const Veri
     for (int step = 0; step < (runs.empty() ? SampleInputs::kValueStyles : 2); ++step) {
       const int style = (working_style + step) % SampleInputs::kValueStyles;
       const auto feed = samples.make(sizes, style);
+      announce(options, true, samples.describe(sizes));
       try {
         if (feed) runs.push_back({samples.describe(sizes), *feed, session.run(*feed)});
         working_style = style;
@@ -118,6 +128,7 @@ std::vector<Run> run_reference(Model& model, const std::string& path, const Veri
   std::optional<Session> session;
   std::vector<Run> runs;
   try {
+    announce(options, true);
     session = open_session(model, path);
     runs =
         options.input_files.empty() ? run_on_samples(*session, model, options) : run_on_files(*session, model, options);
@@ -129,8 +140,10 @@ std::vector<Run> run_reference(Model& model, const std::string& path, const Veri
   }
   for (const std::string& name : session->output_names()) report.outputs.push_back({name});
   // An output is random if the same inputs give it other values.
-  for (size_t repeat = 0; has_random_results(model) && repeat < 4 * runs.size(); ++repeat) {
+  const size_t repeats = has_random_results(model) ? 4 * runs.size() : 0;
+  for (size_t repeat = 0; repeat < repeats; ++repeat) {
     const Run& run = runs[repeat % runs.size()];
+    announce(options, true, run.label);
     const std::vector<RunValue> again = session->run(run.feed);
     for (size_t i = 0; i < again.size(); ++i)
       report.outputs[i].is_random |= !compare_values(run.results[i], again[i]).mismatch.empty();
@@ -145,6 +158,7 @@ void lift(RunValue& value, const std::string& name, const VerifyOptions& options
 void compare_run(Run& run, Session& candidate, const VerifyOptions& options, Tolerance tolerance,
                  Verification& report) {
   for (auto& [name, value] : run.feed) lift(value, name, options);
+  announce(options, false, run.label);
   const std::vector<RunValue> results = candidate.run(run.feed);
   for (size_t i = 0; i < results.size(); ++i) {
     Verification::Output& output = report.outputs[i];
@@ -174,6 +188,7 @@ Verification verify_models(const std::string& reference_path, const std::string&
   Tolerance tolerance = options.tolerance;
   tolerance.half_precision |= computes_in_half(*reference);
   try {
+    announce(options, false);
     Session session = open_session(*candidate, candidate_path);
     if (!std::ranges::equal(session.output_names(), report.outputs, {}, {}, &Verification::Output::name)) {
       throw RunError("its outputs are " + join(session.output_names(), ", "));

@@ -1,6 +1,7 @@
 // Runs two models on the same inputs and compares their results.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,10 @@ struct VerifyOptions {
   std::vector<std::string> assumptions;
   // Inputs and outputs that are scalars in the reference and [1] in the candidate.
   std::vector<std::string> lifted;
+  // For each load and each run under verify_models_guarded. 0 is no limit.
+  double timeout_seconds = 120;
+  // Called before each load and each run.
+  std::function<void(bool is_reference, const std::string& step)> on_step;
 };
 
 struct Verification {
