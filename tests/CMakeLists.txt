@@ -2,7 +2,8 @@ find_package(Catch2 3 CONFIG REQUIRED)
 
 file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tensoropt_tests ${test_sources})
-target_link_libraries(tensoropt_tests PRIVATE tensoropt_library Catch2::Catch2WithMain nlohmann_json::nlohmann_json)
+target_link_libraries(tensoropt_tests PRIVATE tensoropt_library Catch2::Catch2WithMain nlohmann_json::nlohmann_json
+                                              ONNX::onnx protobuf::libprotobuf)
 add_dependencies(tensoropt_tests tensoropt)
 # Optimizing the tests takes far longer than it saves.
 target_compile_options(tensoropt_tests PRIVATE -O0)
