@@ -1,0 +1,91 @@
+#include <catch2/catch_test_macros.hpp>
+
+#include "ir/text.h"
+#include "tests/rewriting.h"
+
+using namespace tensoropt;
+using namespace tensoropt::test;
+
+namespace {
+
+std::string branching_on(std::string_view size) {
+  return cat("g (float[N,", size,
+             R"(] x) => (float[?,?] y) <int64[1] four = {4}> { n = Shape<start=1>(x) c = Equal(n, four)
+    y = If(c) <then_branch = t () => (float[?,?] y1) { k = Constant<value_float=3.0>() y1 = Mul(x, k) },
+               else_branch = e () => (float[?,?] y2) { y2 = Neg(x) }> })");
+}
+
+std::string looping(int trips) {
+  return cat("g (float[2] x) => (float[2] y) <int64 n = {", trips, R"(}, bool go = {1}> { r = Loop(n, go, x)
+    <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) { d = Identity(c) w = Exp(v) }> y = Neg(r) })");
+}
+
+}  // namespace
+
+TEST_CASE("A decided If is its branch") {
+  check_rule("inline-decided-if", branching_on("4"), "Mul");
+  check_rule("inline-decided-if", branching_on("5"), "Neg");
+  CHECK(rewrite(branching_on("M")).operators == "Shape Equal If Mul Neg");
+}
+
+TEST_CASE("An If loses the outputs that nobody reads") {
+  const std::string body = R"({ a, b = If(c) <then_branch = t () => (float p, float q) { p = Neg(x) q = Exp(x) },
+    else_branch = e () => (float r, float s) { r = Abs(x) s = Cos(x) }> })";
+  check_rule("prune-if-outputs", "g (bool c, float x) => (float b) " + body, "If Exp Cos");
+  check_unchanged("g (bool c, float x) => (float a, float b) " + body);
+}
+
+TEST_CASE("A Loop of no trip or one is unrolled") {
+  check_rule("unroll-loop", looping(0), "Neg");
+  check_rule("unroll-loop", looping(1), "Exp Neg");
+  check_unchanged(looping(2));
+  check_rule("unroll-loop",
+             R"(g (float[2] x) => (float[1,2] all) <int64 n = {1}, bool go = {1}> { last, all = Loop(n, go, x)
+    <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w, float[2] s) { d = Identity(c) w = Exp(v) s = Neg(w) }> })",
+             "Exp Neg Unsqueeze");
+}
+
+TEST_CASE("A Loop over constants folds") {
+  check_rule("unroll-loop",
+             R"(g (float x) => (float y) <int64 n = {3}, bool go = {1}, float k = {2}> { r = Loop(n, go, k)
+    <body = b (int64 i, bool c, float v) => (bool d, float w) { d = Identity(c) w = Mul(v, v) }> y = Add(x, r) })",
+             "Add");
+}
+
+TEST_CASE("A Loop loses a carried value that feeds only itself") {
+  const auto carrying = [](const std::string& step) {
+    return R"(g (int64 n, float x) => (float y) <bool go = {1}> { y, z = Loop(n, go, x, x)
+      <body = b (int64 i, bool c, float u, float v) => (bool d, float p, float q) { d = Identity(c) q = Cos(v) p = )" +
+           step + " }> }";
+  };
+  check_rule("prune-loop-outputs", carrying("Sin(u)"), "Loop Identity Sin");
+  check_unchanged(carrying("Add(u, q)"));
+}
+
+TEST_CASE("The members of a known sequence are read directly") {
+  check_rule("read-known-sequence", R"(g (float[2] a, float[2] b) => (float[2] y) <int64 i = {-1}, int64 z = {0}>
+    { s = SequenceConstruct(a) t = SequenceInsert(s, b, z) m = SequenceAt(t, i) y = Sub(m, b) })",
+             "Sub");
+  check_rule(
+      "read-known-sequence",
+      "g (float[2] a, float[3] b) => (float[5] y) { s = SequenceConstruct(a, b) y = ConcatFromSequence<axis=0>(s) }",
+      "Concat");
+  check_unchanged(
+      "g (float[2] a, float[2] b, int64 i) => (float[2] y) { s = SequenceConstruct(a, b) y = SequenceAt(s, i) }");
+  const auto splitting = [](const std::string& size) {
+    return "g (float[" + size +
+           ",2] x) => (float[?,2] y) <int64 two = {2}, int64 i = {1}> { s = SplitToSequence(x, two) y = SequenceAt(s, "
+           "i) }";
+  };
+  check_rule("split-to-known-sequence", splitting("5"), "Split");
+  check_unchanged(splitting("N"));
+}
+
+TEST_CASE("Functions are simplified in place, and inlined on request") {
+  const char* const calls = R"(<ir_version: 10, opset_import: ["" : 18, "my" : 1]>
+    g (float[N] x, float[2,2] m) => (float[N] y, float[2,2] z) { y = my.F<slope=0.5>(x) z = my.F(m) }
+    <domain: "my", opset_import: ["" : 18]> F <slope: float = 0.25> (a) => (b)
+    { s = Shape(a) e = Expand(a, s) b = LeakyRelu<alpha: float = @slope>(e) })";
+  CHECK(rewrite(calls).operators == "F F LeakyRelu");
+  check_rule("inline-call", calls, "LeakyRelu LeakyRelu", {.inline_functions = true});
+}

@@ -1,0 +1,106 @@
+#include <algorithm>
+#include <catch2/catch_test_macros.hpp>
+#include <filesystem>
+
+#include "ir/errors.h"
+#include "ir/text.h"
+#include "passes/rewriter.h"
+#include "tests/program.h"
+#include "tests/rewriting.h"
+
+using namespace tensoropt;
+using namespace tensoropt::test;
+
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> files_in(std::string_view folder, std::string_view extension) {
+  std::vector<fs::path> files;
+  for (const auto& entry : fs::directory_iterator(source_path(folder))) {
+    if (entry.path().extension() == extension) files.push_back(entry.path());
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+std::optional<int64_t> stated_limit(const std::string& text, std::string_view key) {
+  const size_t at = text.find(cat("# ", key, ": "));
+  return at == std::string::npos ? std::nullopt : std::optional<int64_t>(std::stoll(text.substr(at + key.size() + 4)));
+}
+
+constexpr std::string_view kChain =
+    "g (float[N] x) => (float[N] y) { a = Identity(x) b = Identity(a) c = Identity(b) y = Neg(c) }";
+
+}  // namespace
+
+TEST_CASE("The traps keep their results and meet their limits") {
+  const auto traps = files_in("testdata/traps", ".onnxtxt");
+  REQUIRE(traps.size() > 50);
+  for (const fs::path& trap : traps) {
+    INFO(trap.filename().string());
+    const std::string text = read_file(trap);
+    const Rewritten rewritten = rewrite(text);
+    int64_t nodes = 0;
+    for_each_node(*rewritten.model, [&](const Node& node) { nodes += node.op != Op::Constant ? 1 : 0; });
+    CHECK(nodes <= stated_limit(text, "max-nodes").value_or(nodes));
+  }
+}
+
+TEST_CASE("Real exports keep their results in every form, and settle") {
+  const auto models = files_in("testdata/models", ".onnx");
+  REQUIRE(!models.empty());
+  const TempFolder folder;
+  const std::string once = folder.path("once.onnx");
+  const std::string twice = folder.path("twice.onnx");
+  for (const fs::path& model : models) {
+    for (const char* flag :
+         {"--broadcast=implicit", "--broadcast=same-rank", "--broadcast=explicit", "--target=no-scalars"}) {
+      const Ran first =
+          run_tensoropt({model, "-o", once, flag, "--inputs", fs::path(model).replace_extension(".inputs0.npz")});
+      INFO(model.filename().string() << ' ' << flag << '\n' << first.err);
+      REQUIRE(first.status == 0);
+      CHECK(first.out.find("Verified") != std::string::npos);
+      REQUIRE(run_tensoropt({once, "-o", twice, flag}).status == 0);
+      const bool same_bytes = read_file(once) == read_file(twice);
+      CHECK(same_bytes);
+    }
+  }
+}
+
+TEST_CASE("Passes can be chosen, skipped and stopped") {
+  const auto after = [](const Options& options) {
+    const auto model = model_from(kChain);
+    optimize(*model, options);
+    return operators_of(*model);
+  };
+  CHECK(after({.passes = {"no-ops"}}) == "Neg");
+  CHECK(after({.passes = {"dead-code"}}) == "Identity Identity Identity Neg");
+  CHECK(after({.passes = {"none"}}) == "Identity Identity Identity Neg");
+  CHECK(after({.skipped = {"no-ops", "reshapes"}}) == "Identity Identity Identity Neg");
+  CHECK(after({.stop_after = 2}) == "Identity Neg");
+  CHECK_THROWS_AS(after({.skipped = {"no-opts"}}), InputError);
+}
+
+TEST_CASE("The pipeline ends even if a rule never stops applying") {
+  const Pass restless{"restless", "", {{"copy-neg", {Op::Neg}, [](Node& node, Rewriter& rewriter) {
+                                          return rewriter.replace_inputs(node, node.inputs());
+                                        }}}};
+  const auto model = model_from(kChain);
+  optimize(*model, {.extra_passes = {&restless}});
+  CHECK(operators_of(*model) == "Neg");
+  REQUIRE(model->warnings.size() == 1);
+  CHECK(model->warnings[0].find("did not settle") != std::string::npos);
+}
+
+TEST_CASE("Operators of another domain or a newer opset are left alone") {
+  for (
+      const char* text :
+      {R"(<ir_version: 10, opset_import: ["" : 18, "my" : 1]> g (float x) => (float y) { a = my.Identity(x) y = Neg(a) })",
+       R"(<ir_version: 10, opset_import: ["" : 99]> g (float x) => (float y) { a = Identity(x) y = Neg(a) })",
+       R"(g (float x) => (float y) { a = Identity<stray=1>(x) y = Neg(a) })"}) {
+    const auto model = model_from(text);
+    optimize(*model);
+    CHECK(operators_of(*model) == "Identity Neg");
+  }
+}
