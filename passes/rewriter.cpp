@@ -363,7 +363,8 @@ void Rewriter::collect_garbage() {
       graph.remove_initializers_if(is_orphan);
     });
   }
-  orphaned_initializers_.clear();
+  orphaned_initializers_ = {};
+  hazards_.forget();
   for (Graph* root : model_.roots()) root->collect_garbage();
 }
 

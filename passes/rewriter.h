@@ -11,6 +11,7 @@
 #include "passes/legalize/legality.h"
 #include "passes/options.h"
 #include "passes/pass.h"
+#include "passes/rounding.h"
 #include "passes/statistics.h"
 
 namespace tensoropt {
@@ -36,6 +37,9 @@ class Rewriter {
   int64_t opset() const { return opset_; }
   // Whether that opset, the one to be written and the target all have the operator.
   bool can_emit(Op op) const;
+
+  // Whether a fusion may change the last bits of the value.
+  bool may_round(const Value& value) { return options_.fast_math || !hazards_.is_amplified(value); }
 
   // New nodes go before the root, or before `next`, and are inferred at once.
   void insert_before(Node& next) { next_ = &next; }
@@ -95,6 +99,7 @@ class Rewriter {
   const Legality& legality_;
   Statistics& statistics_;
   Evaluator evaluator_;
+  RoundingHazards hazards_;
   std::deque<Node*> worklist_;
   std::unordered_set<const Value*> orphaned_initializers_;
   int64_t fuel_;

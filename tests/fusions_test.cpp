@@ -73,6 +73,14 @@ TEST_CASE("A scalar scale goes into weights, through what is linear") {
   check_unchanged(scores("r = Relu(q) p = Gemm<transA=1>(r, k)"));
 }
 
+TEST_CASE("No fusion rounds what the model later makes a size or a phase of") {
+  check_unchanged(after_conv("float k = {3}", "p = Mul(c, k) e = Exp(p) y = Ceil(e)"));
+  check_unchanged(after_conv("float k = {3}", "p = Add(c, k) y = Sin(p)"));
+  check_rule("fuse-channel-arithmetic", after_conv("float k = {4}", "p = Mul(c, k) y = Ceil(p)"), "Conv Ceil");
+  check_rule("fuse-channel-arithmetic", after_conv("float k = {3}", "p = Add(c, k) y = Sin(p)"), "Conv Sin",
+             {.fast_math = true});
+}
+
 TEST_CASE("A Pad with zeros goes into the Conv after it") {
   const auto padded = [](std::string_view filler) {
     return cat(

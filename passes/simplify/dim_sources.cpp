@@ -91,9 +91,10 @@ std::optional<DimSources::Piece> DimSources::longest_piece(std::span<const Dim> 
   while (constants.size() < elements.size() && elements[constants.size()].is_constant())
     constants.push_back(elements[constants.size()].value());
   if (!constants.empty()) return Piece{Kind::kConstant, nullptr, constants};
-  for (size_t length = elements.size(); length > 0; --length) {
+  std::optional<Piece> at_hand;
+  for (size_t length = elements.size(); length > 0 && !at_hand; --length) {
     if (Value* known = find_value(elements.first(length), false))
-      return Piece{Kind::kAsItIs, known, axis_range(0, length)};
+      at_hand = Piece{Kind::kAsItIs, known, axis_range(0, length)};
   }
   std::optional<Piece> from_shape;
   if (const Axis* first = find_axis(elements[0])) {
@@ -111,8 +112,11 @@ std::optional<DimSources::Piece> DimSources::longest_piece(std::span<const Dim> 
     }
     while (positions.size() < elements.size() && elements[positions.size() - 1].is_constant()) positions.pop_back();
     from_shape->numbers = positions;
-    if (positions.size() > 1 || cost_of(*from_shape, false, opset) == 1) return from_shape;
+    if (at_hand ? positions.size() > at_hand->numbers.size()
+                : positions.size() > 1 || cost_of(*from_shape, false, opset) == 1)
+      return from_shape;
   }
+  if (at_hand) return at_hand;
   if (Value* scalar = find_value(elements.first(1), true)) return Piece{Kind::kFromScalar, scalar, {0}};
   return from_shape;
 }

@@ -108,7 +108,7 @@ Outcome fuse_gated_activation(Node& node, Op op, Rewriter& rewriter) {
   for (size_t side = 0; product.factors.size() == 2 && side < 2; ++side) {
     Value& x = *product.factors[side];
     const Value& gate = *product.factors[1 - side];
-    if (!same_shape(x, node.output())) continue;
+    if (!same_shape(x, node.output()) || !rewriter.may_round(node.output())) continue;
     if (op == Op::HardSwish && hard_swish_factor(gate, x) > 0 &&
         is_rounding_of(product.number, hard_swish_factor(gate, x), elem)) {
       return rewriter.replace(node, rewriter.emit(op, {&x}));

@@ -32,6 +32,7 @@ Outcome fuse_add_into_gemm(Node& add, Rewriter& rewriter) {
     Value& addend = add.input(1 - side);
     if (!addend.has_shape() || !same_shape(add.input(side), add.output()))
       return declined("the addend widens the result");
+    if (!rewriter.may_round(add.output())) return declined(kRoundingIsAmplified);
     Attributes attributes = product->attributes;
     std::erase_if(attributes, [](const Attribute& attribute) { return attribute.name == "beta"; });
     return rewriter.replace(
@@ -70,6 +71,7 @@ Outcome unflatten_gemm(Node& reshape, Rewriter& rewriter) {
   Value* addend = gemm->optional_input(2);
   if (!x.has_shape() || x.rank() < 2 || !proven_equal(x.shape().back(), gemm->input(0).shape()[1])) return declined();
   if (addend != nullptr && (!addend->has_shape() || addend->rank() > 1)) return declined();
+  if (addend != nullptr && !rewriter.may_round(reshape.output())) return declined(kRoundingIsAmplified);
   Value* result = &rewriter.emit(Op::MatMul, {&x, &gemm->input(1)});
   if (addend != nullptr) result = &rewriter.emit(Op::Add, {result, addend});
   return same_shape(*result, reshape.output()) ? rewriter.replace(reshape, *result) : declined();

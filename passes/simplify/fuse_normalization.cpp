@@ -55,6 +55,7 @@ Value* take_parameter(Node*& last, Op op, std::span<const Dim> shape, Rewriter& 
 Outcome fuse_normalization(Node& divide, Rewriter& rewriter) {
   const auto found = match_root_mean_square(divide);
   if (!found) return declined();
+  if (!rewriter.may_round(divide.output())) return declined(kRoundingIsAmplified);
   Value* x = &divide.input(0);
   const Node* center = producer_if(*x, Op::Sub);
   const Node* mean = center != nullptr ? producer_if(center->input(1), Op::ReduceMean) : nullptr;
@@ -92,6 +93,7 @@ Outcome fuse_reciprocal_root(Node& multiply, Rewriter& rewriter) {
     if (node == nullptr || multiply.role(0) != Role::kBothWays ||
         producer_if(*node->inputs().back(), Op::Sqrt) == nullptr)
       continue;
+    if (!rewriter.may_round(multiply.output())) return declined(kRoundingIsAmplified);
     return rewriter.replace(multiply, rewriter.emit(Op::Div, {&multiply.input(1 - side), node->inputs().back()}));
   }
   return declined();

@@ -15,6 +15,7 @@ Outcome replace_if_made(Node& node, Value* result, Rewriter& rewriter) {
   return result != nullptr ? rewriter.replace(node, *result) : declined();
 }
 
+// Every runtime makes this fusion itself, so no model can depend on the bits of the unfused pair.
 Outcome fuse_batch_normalization(Node& norm, Rewriter& rewriter) {
   const bool has_statistics =
       std::ranges::any_of(std::span(norm.outputs()).subspan(1), [](const Value* output) { return output != nullptr; });
@@ -53,6 +54,14 @@ bool is_tame(const Value& factor) {
       tensor->doubles(), [](double value) { return std::abs(value) >= 1 / kLargest && std::abs(value) <= kLargest; });
 }
 
+// Scaling by a power of two changes no bit of a product.
+bool may_fuse_factor(const Node& node, const Value& factor, Rewriter& rewriter) {
+  int exponent = 0;
+  const bool is_exact = (node.op == Op::Mul || node.op == Op::Div) &&
+                        std::abs(std::frexp(single_value(factor).value_or(0), &exponent)) == 0.5;
+  return is_exact || rewriter.may_round(node.output());
+}
+
 Outcome fuse_channel_arithmetic(Node& node, Rewriter& rewriter) {
   const size_t side = node.input(1).constant() == nullptr && has_trait(node.op, kCommutative) ? 1 : 0;
   Value& constant = node.input(1 - side);
@@ -60,6 +69,7 @@ Outcome fuse_channel_arithmetic(Node& node, Rewriter& rewriter) {
                                                                                        : std::nullopt;
   const bool scales = node.op == Op::Mul || node.op == Op::Div;
   if (!layer || (scales ? !is_tame(constant) : !layer->can_take_shift())) return declined();
+  if (!may_fuse_factor(node, constant, rewriter)) return declined(kRoundingIsAmplified);
   Value* operand = layer->per_channel(constant, rewriter);
   if (operand == nullptr) return declined("the constant does not vary along the channels alone");
   return replace_if_made(node,
@@ -96,6 +106,7 @@ Outcome fuse_scalar_scale(Node& node, Rewriter& rewriter) {
   if (node.role(0) != Role::kBothWays || !single_value(factor) || !has_one_use(x) || !is_tame(factor) ||
       !same_shape(x, node.output()))
     return declined();
+  if (!may_fuse_factor(node, factor, rewriter)) return declined(kRoundingIsAmplified);
   return replace_if_made(
       node, scaled_upstream(x, node.op, rewriter.constant(factor.constant()->reshaped({1})), rewriter, 0), rewriter);
 }

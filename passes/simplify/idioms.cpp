@@ -63,8 +63,8 @@ Outcome repeat_by_gather(Node& reshape, Rewriter& rewriter) {
 
 Outcome swap_negated_where(Node& where, Rewriter& rewriter) {
   const Node* negation = private_producer(where.input(0), Op::Not);
-  return negation != nullptr ? rewriter.replace_inputs(where, {&negation->input(0), &where.input(2), &where.input(1)})
-                             : declined();
+  if (negation == nullptr) return declined();
+  return rewriter.replace_inputs(where, {&negation->input(0), &where.input(2), &where.input(1)});
 }
 
 }  // namespace

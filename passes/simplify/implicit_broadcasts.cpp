@@ -83,7 +83,8 @@ Outcome bypass_broadcast_at(Node& node, size_t index, Rewriter& rewriter) {
 Outcome bypass_broadcast(Node& node, Rewriter& rewriter) {
   constexpr size_t kMostOperands = 64;
   Outcome outcome = declined();
-  for (size_t index = 0; index < node.inputs().size() && node.inputs().size() <= kMostOperands; ++index) {
+  // Last first: spelling a broadcast out widens each operand to the ones before it.
+  for (size_t index = node.inputs().size(); index-- > 0 && node.inputs().size() <= kMostOperands;) {
     if (node.inputs()[index] == nullptr || !broadcasts(node.role(index))) continue;
     const Outcome next = bypass_broadcast_at(node, index, rewriter);
     if (next.applied) return next;

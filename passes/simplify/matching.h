@@ -7,6 +7,8 @@
 
 namespace tensoropt {
 
+inline constexpr std::string_view kRoundingIsAmplified = "the model later rounds this value or uses it as a phase";
+
 // Both shapes are known, and equal at every size of their dims.
 bool same_shape(const Value& a, const Value& b);
 
