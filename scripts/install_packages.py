@@ -4,11 +4,13 @@ import asyncio
 import os
 import sys
 
-from rattler import VirtualPackage, install, solve
+from rattler import MatchSpec, VirtualPackage, install, solve
 
 
 async def create(folder: str, specs: list[str]) -> None:
-    records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
+    # Only lenient parsing takes conda's name=version=build.
+    parsed = [MatchSpec(spec, strict=False) for spec in specs]
+    records = await solve(["conda-forge"], parsed, virtual_packages=VirtualPackage.detect())
     await install(records, target_prefix=folder, show_progress=sys.stderr.isatty())
 
 
