@@ -48,6 +48,13 @@ TEST_CASE("Gather and reductions take over a reshape") {
       "Unsqueeze(a, f) }");
 }
 
+TEST_CASE("A reduction that takes over a reshape still runs on an empty batch") {
+  check_rule("absorb-reshape-into-reduction",
+             R"(g (float[N,2,3] x, float[2,4] w) => (float[N,4] y) <int64[1] a = {-1}, int64[2] s = {-1,2}>
+    { m = ReduceMean(x, a) r = Reshape(m, s) y = Gemm(r, w) })",
+             "ReduceMean Gemm");
+}
+
 TEST_CASE("A wrap goes where the target has scalars") {
   const char* const wrapped = R"(g (float x) => (float y) <int64[1] one = {1}, int64[0] none = {}, float[1] k = {3}>
     { a = Reshape(x, one) b = Relu(a) c = Exp(a) d = Add(b, c) e = Mul(d, k) y = Reshape(e, none) })";

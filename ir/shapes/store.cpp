@@ -80,6 +80,8 @@ class Reconciler {
 
   static void keep_denotations(const DeclaredType& old, DeclaredType& derived) {
     derived.extras = old.extras;
+    if (old.kind == derived.kind) derived.kind_extras = old.kind_extras;
+    derived.shape_extras = old.shape_extras;
     if (!old.shape || !derived.shape || old.shape->size() != derived.shape->size()) return;
     for (size_t axis = 0; axis < old.shape->size(); ++axis) (*derived.shape)[axis].extras = (*old.shape)[axis].extras;
   }

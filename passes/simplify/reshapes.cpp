@@ -94,10 +94,17 @@ Outcome absorb_into_gather(Node& node, Rewriter& rewriter) {
 Outcome absorb_into_reduction(Node& node, Rewriter& rewriter) {
   const Node* reduce = producer_if(node.input(0), kReduction);
   if (reduce == nullptr || private_producer(node.input(0), reduce->op) == nullptr) return declined();
-  Attributes attributes = reduce->attributes;
-  std::erase_if(attributes, [](const Attribute& attribute) { return attribute.name == "keepdims"; });
-  attributes.push_back(Attribute::of_int("keepdims", reduce->int_attr("keepdims", 1) != 0 ? 0 : 1));
-  Value& flipped = rewriter.emit(reduce->op, reduce->inputs(), std::move(attributes));
+  Value& x = reduce->input(0);
+  const auto mask = x.has_shape() ? reduced_axes(*reduce, x.rank()) : std::nullopt;
+  const Ints axes = mask ? listed_axes(*mask) : Ints();
+  if (axes.empty()) return declined();
+  // The axes count from the front: ONNX Runtime leaves an empty tensor unreduced along a negative one.
+  const bool keeps_dims = reduce->int_attr("keepdims", 1) == 0;
+  Attributes attributes{Attribute::of_int("axis", axes[0]), Attribute::of_int("keepdims", keeps_dims ? 1 : 0)};
+  if (const Attribute* ties = reduce->attribute("select_last_index")) attributes.push_back(*ties);
+  Value& flipped = reduce->schema->attribute("axis") != nullptr
+                       ? rewriter.emit(reduce->op, {&x}, std::move(attributes))
+                       : emit_reduction(rewriter, reduce->op, x, axes, keeps_dims);
   return same_shape(flipped, node.output()) ? rewriter.replace(node, flipped) : declined();
 }
 
