@@ -75,6 +75,11 @@ class Builder {
       constants_[name] = make_tensor(argument, argument.dims, number);
       return name;
     }
+    if (argument.source == Source::kFlattened) {
+      const std::string row = add({.dims = {1, argument.dims[0]}});
+      nodes_ += cat(name, " = Reshape(", row, ',', add({Source::kConstant, ElemType::kInt64, {1}, {-1}}), ")\n");
+      return name;
+    }
     const Ints dims = argument.source == Source::kInput ? argument.dims : Ints{3};
     Tensor& tensor = built_.inputs[name].tensor = make_tensor(argument, dims, number);
     std::string shape = join(dims, ",");
@@ -124,7 +129,7 @@ class Builder {
 const Schema& Case::schema() const { return *find_schema("", name_of(op), opset_for(op)); }
 
 std::string Case::describe() const {
-  constexpr std::array<std::string_view, 4> kSources{"", "constant ", "reduced ", "gathered "};
+  constexpr std::array<std::string_view, 5> kSources{"", "constant ", "reduced ", "gathered ", "flattened "};
   std::vector<std::string> parts;
   for (const Argument& argument : arguments) {
     parts.push_back(argument.source == Source::kOmitted ? "none"

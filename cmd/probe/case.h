@@ -10,8 +10,8 @@
 
 namespace tensoropt::probe {
 
-// Backends treat a scalar differently by where it comes from.
-enum class Source : uint8_t { kInput, kConstant, kReduced, kGathered, kOmitted };
+// Backends treat a scalar or a vector differently by where it comes from.
+enum class Source : uint8_t { kInput, kConstant, kReduced, kGathered, kFlattened, kOmitted };
 
 struct Argument {
   Source source = Source::kInput;

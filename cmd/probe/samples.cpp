@@ -94,6 +94,7 @@ constexpr Row kLowRank[]{
     {"ArgMax ArgMin ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
      "ReduceSumSquare",
      "p[3]", "keepdims = 0"},
+    {"Concat", "!flattened f[4]", "axis = 0"},
     {"MatMul", "!f[4] f[4,5]"},
     {"MatMul", "f[2,3,4] !f[4]"},
     {"Conv ConvTranspose", "!f[1,2,5] F[2,2,3] F[2]", "kernel_shape = [3]"},
@@ -104,6 +105,7 @@ constexpr Row kLowRank[]{
 
 Argument parse_argument(std::string_view text) {
   if (text == "-") return {Source::kOmitted};
+  if (text == "flattened") return {Source::kFlattened, ElemType::kFloat, {4}};
   constexpr std::string_view kLetters = "fpinucb";
   constexpr std::array kTypes{ElemType::kFloat, ElemType::kFloat, ElemType::kInt64, ElemType::kInt32,
                               ElemType::kUint8, ElemType::kInt8,  ElemType::kBool};
