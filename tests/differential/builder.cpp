@@ -55,6 +55,7 @@ Sizes broadcast(Sizes a, Sizes b) {
 Builder::Builder(uint64_t seed, bool for_fast_math) : Random(seed), is_for_fast_math(for_fast_math) {
   program.seed = seed;
   program.opset = chance(60) ? between(13, 23) : between(6, 23);
+  program.is_ir_3 = opset() < 9 && chance(50);
   if (chance(20)) return;
   // All different, all 1, all equal, then each 0 in turn.
   const bool has_zeros = chance(75);
@@ -119,6 +120,11 @@ Operand Builder::input(ElemType elem, Sizes shape) {
   value.hides_rank = opset() >= 8 && chance(1);
   program.inputs.push_back(value);
   value.hides_dims = value.hides_rank = false;
+  if (are_fixed(value.shape) && !program.is_ir_3 && chance(8)) {
+    // A default that every run overrides.
+    const std::vector<std::string> ones(product(value.shape).in[0], number_text(elem, 1));
+    program.initializers.push_back({{value}, cat("{ ", join(ones, ","), '}')});
+  }
   return visible.emplace_back(value);
 }
 
@@ -154,7 +160,16 @@ Operand Builder::weights(ElemType elem, const Sizes& shape) {
   return constant(elem, in_scenario(shape), values);
 }
 
-Operand Builder::ints(const Ints& values) { return literal(kInt64, {std::ssize(values)}, join(values, ",")); }
+Operand Builder::given_at_run_time(const Sizes& elements) {
+  Operand value = declare(kInt64, {std::ssize(elements)});
+  program.inputs.emplace_back(value).elements = elements;
+  return value;
+}
+
+Operand Builder::ints(const Ints& values) {
+  if (!in_function_ && !values.empty() && chance(2)) return given_at_run_time({values.begin(), values.end()});
+  return literal(kInt64, {std::ssize(values)}, join(values, ","));
+}
 
 Operand Builder::index(int64_t value) { return literal(kInt64, {}, cat(value)); }
 
@@ -203,6 +218,7 @@ Operand Builder::size_value(const Size& size) {
 
 Operand Builder::shape_value(const Sizes& sizes) {
   if (are_fixed(sizes) && (sizes.empty() || chance(75))) return ints(in_scenario(sizes));
+  if (!in_function_ && chance(6)) return given_at_run_time(sizes);
   for (const Operand& value : Operands(visible)) {
     const auto run = std::ranges::search(value.shape, sizes);
     if (run.empty() || chance(30)) continue;

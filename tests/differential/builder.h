@@ -85,6 +85,7 @@ class Builder : public test::Random {
 
  private:
   Operand literal(ElemType elem, const Ints& dims, const std::string& values);
+  Operand given_at_run_time(const Sizes& elements);
   Operand with_axes(const std::string& op, const Operand& x, Ints axes, int64_t rank, Sizes shape);
   Operand holder_of(const Size& size);
 

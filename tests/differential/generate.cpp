@@ -5,8 +5,8 @@ namespace {
 
 Idiom any_idiom(Builder& b) {
   static const std::vector<std::vector<Idiom>> kFamilies{arithmetic_idioms(), layout_idioms(), layer_idioms(),
-                                                         control_idioms()};
-  return b.pick(kFamilies[b.pick<size_t>({0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 3})]);
+                                                         control_idioms(), exporter_idioms()};
+  return b.pick(kFamilies[b.pick<size_t>({0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 3, 4})]);
 }
 
 Operand starting_point(Builder& b) {

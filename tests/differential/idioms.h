@@ -13,6 +13,7 @@ std::vector<Idiom> arithmetic_idioms();
 std::vector<Idiom> layout_idioms();
 std::vector<Idiom> layer_idioms();
 std::vector<Idiom> control_idioms();
+std::vector<Idiom> exporter_idioms();
 
 // Applies up to `count` random idioms in a row.
 Operand grow(Builder& builder, Operand x, int64_t count);

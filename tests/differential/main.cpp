@@ -22,7 +22,7 @@ struct Arguments {
   bool prints = false;
 };
 
-bool uses_fast_math(uint64_t seed) { return seed % 8 == 0; }
+bool uses_fast_math(uint64_t seed) { return seed % 6 == 0; }
 
 class Campaign {
  public:

@@ -106,15 +106,17 @@ std::string text_of(const Steps& steps, std::string_view indent) {
 
 std::string text_of(const Program& program) {
   const Words words = words_in(program);
+  Operands inputs = used_inputs(program);
   std::vector<std::string> initializers;
   for (const Step& each : program.initializers) {
-    if (words.contains(each.results[0].name))
-      initializers.push_back(cat(declarations_of(each.results, program), " = ", each.text));
+    if (!words.contains(each.results[0].name)) continue;
+    initializers.push_back(cat(declarations_of(each.results, program), " = ", each.text));
+    if (program.is_ir_3) inputs.push_back(each.results[0]);
   }
   std::string functions;
   for (const auto& [name, text] : program.functions) functions += words.contains(name) ? text : "";
-  return cat("<ir_version: 10, opset_import: [\"\" : ", program.opset, functions.empty() ? "" : ", \"local\" : 1",
-             "]>\ng (", declarations_of(used_inputs(program), program), ") => (",
+  return cat("<ir_version: ", program.is_ir_3 ? 3 : 10, ", opset_import: [\"\" : ", program.opset,
+             functions.empty() ? "" : ", \"local\" : 1", "]>\ng (", declarations_of(inputs, program), ") => (",
              declarations_of(program.outputs, program), ")\n",
              initializers.empty() ? "" : cat('<', join(initializers, ",\n "), ">\n"), "{\n",
              text_of(program.steps, "  "), "}\n", functions);
@@ -126,6 +128,11 @@ Feed feed_for(const Program& program, size_t scenario) {
     test::Random random(program.seed * 100'000 + std::stoul(input.name.substr(1)) * kScenarios + scenario);
     std::vector<double> values(product(input.shape).in[scenario]);
     for (double& value : values) value = element_for(input, random);
+    if (!input.elements.empty()) {
+      const Ints elements = in_scenario(input.elements, scenario);
+      feed[input.name].tensor = Tensor::from_ints(input.elem, in_scenario(input.shape), elements);
+      continue;
+    }
     feed[input.name].tensor = Tensor::from_doubles(input.elem, in_scenario(input.shape, scenario), values);
   }
   return feed;

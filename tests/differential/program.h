@@ -54,6 +54,8 @@ struct Operand {
   bool hides_dims = false;
   bool hides_rank = false;
   bool is_sequence = false;
+  // Of an input that is a shape or a list of axes. Other inputs get random elements.
+  Sizes elements;
 
   int64_t rank() const { return std::ssize(shape); }
 };
@@ -69,6 +71,8 @@ using Steps = std::vector<Step>;
 struct Program {
   uint64_t seed = 0;
   int64_t opset = 0;
+  // Its initializers are listed as inputs, and are constants all the same.
+  bool is_ir_3 = false;
   std::map<std::string, Size> symbols;
   Operands inputs;
   Steps initializers;
