@@ -270,7 +270,9 @@ Operand Builder::cast(const Operand& x, ElemType to) {
   require(!narrows || x.exactness != Exactness::kRounded);
   // What does not fit an integer has no defined result.
   require(!is_float(x.elem) || !is_integer(to) || (!x.is_wild && is_signed_integer(to) && bit_width(to) >= 32));
-  return emit(cat("Cast<to=", static_cast<int>(to), '>'), {x}, to, x.shape);
+  const std::string op = cat("Cast<to=", static_cast<int>(to), '>');
+  // ONNX Runtime merges a Cast to bool with a Cast to an integer before it, and so makes 0.5 true.
+  return emit(op, {to == kBool && is_integer(x.elem) ? unary("Abs", x) : x}, to, x.shape);
 }
 
 Operand Builder::expand(const Operand& x, const Sizes& target) {

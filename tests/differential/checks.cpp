@@ -150,7 +150,10 @@ class Checker {
       if (!setup.opset && !setup.broadcast) throw Fault{"false-error", error.what()};
       return count("setups passed over: the flags conflict");
     }
-    for (const std::string& warning : optimized.warnings) expect_none("warning", warning);
+    for (const std::string& warning : optimized.warnings) {
+      // Lowering the opset says so when it has to inline. Any other warning is untrue of these models.
+      if (!warning.ends_with("were inlined")) throw Fault{"warning", warning};
+    }
     if (!check_runs(setup, options, optimized))
       return count("setups passed over: the runtime lacks a converted kernel");
     count(optimized.result.is_legal() ? "setups checked" : "setups checked, where the target cannot be met");

@@ -136,7 +136,9 @@ Operand convolution(Builder& b, const Operand& given) {
   Operands operands{x};
   if (pools) {
     attributes += ", kernel_shape=" + list(in_scenario({kernel.begin() + 2, kernel.end()}));
-    if (op == "AveragePool" && b.opset() >= 7 && b.chance(50)) attributes += ", count_include_pad=1";
+    // From opset 19, ONNX Runtime miscounts pads that differ from one another.
+    const bool pads_evenly = std::ranges::count(pads, pads[0]) == std::ssize(pads);
+    if (op == "AveragePool" && b.opset() >= 7 && pads_evenly && b.chance(50)) attributes += ", count_include_pad=1";
   } else {
     attributes += cat(", group=", group);
     operands.push_back(b.weights(kFloat, kernel));

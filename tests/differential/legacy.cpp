@@ -52,6 +52,7 @@ std::string runnable(const std::string& bytes) {
     }
     node.remove_attribute("broadcast");
     node.remove_attribute("is_test");
+    node.remove_attribute("output_sequence");
   });
   set_opset(model->opsets, "", 7);
   for (const auto& function : model->functions) set_opset(function->opsets, "", 7);
