@@ -1,0 +1,98 @@
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, overload
+
+from ._models import as_argument, as_file, import_onnx
+from ._options import ComparisonOptions, ModelOptions, OptimizeOptions, RewritingOptions, to_flags
+from ._program import run
+
+if TYPE_CHECKING:
+    from typing import TypeAlias
+
+    from onnx import ModelProto
+    from typing_extensions import Unpack
+
+    AnyPath: TypeAlias = str | os.PathLike[str]
+    Model: TypeAlias = ModelProto | AnyPath
+
+
+@dataclass(frozen=True)
+class Violation:
+    kind: str
+    blocking: bool
+    op: str
+    node: str
+    reason: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """True if the model passes."""
+
+    passed: bool
+    violations: list[Violation]
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+
+@overload
+def optimize(
+    model: Model, output: None = None, *, target: AnyPath | None = None, **options: Unpack[OptimizeOptions]
+) -> ModelProto: ...
+@overload
+def optimize(
+    model: Model, output: AnyPath, *, target: AnyPath | None = None, **options: Unpack[OptimizeOptions]
+) -> Path: ...
+def optimize(
+    model: Model, output: AnyPath | None = None, *, target: AnyPath | None = None, **options: Unpack[OptimizeOptions]
+) -> ModelProto | Path:
+    """Returns a new model that is smaller and legal for the target. With `output`, writes it and returns that path."""
+    with TemporaryDirectory(prefix="tensoropt-") as folder:
+        arguments = [as_file(model, folder), *to_flags({"target": target, **options})]
+        if output is not None:
+            run([*arguments, "-o", as_argument(output)])
+            return Path(output)
+        onnx = import_onnx()
+        result = os.path.join(folder, "optimized.onnx")
+        run([*arguments, "-o", result])
+        return onnx.load(result)
+
+
+def check(
+    model: Model, *, target: AnyPath | None = None, fail_on_change: bool = False, **options: Unpack[RewritingOptions]
+) -> CheckResult:
+    """Lists what the target refuses. A model that fails raises nothing."""
+    flags = to_flags({"target": target, "fail_on_change": fail_on_change, **options})
+    with TemporaryDirectory(prefix="tensoropt-") as folder:
+        (checked,) = run(["check", as_file(model, folder), *flags], may_fail_check=True)["models"]
+    violations = [Violation(*(each[field.name] for field in fields(Violation))) for each in checked["violations"]]
+    return CheckResult(checked["passed"], violations)
+
+
+def report(
+    model: Model | None = None,
+    *,
+    target: AnyPath | Sequence[AnyPath] | None = None,
+    op: Sequence[str] = (),
+    **options: Unpack[ModelOptions],
+) -> dict[str, Any]:
+    """Returns the JSON report of which operators take scalars, on the targets or in a model."""
+    with TemporaryDirectory(prefix="tensoropt-") as folder:
+        paths = [] if model is None else [as_file(model, folder)]
+        return run(["report", *paths, *to_flags({"target": target, "op": op, **options})])
+
+
+def verify(
+    original: Model, candidate: Model, *, assume: Sequence[str] = (), **options: Unpack[ComparisonOptions]
+) -> dict[str, Any]:
+    """Runs both models, and returns each output's error. Raises VerificationError unless they agree."""
+    with TemporaryDirectory(prefix="tensoropt-") as folder:
+        paths = [as_file(original, folder, "original.onnx"), as_file(candidate, folder, "candidate.onnx")]
+        return run(["verify", *paths, *to_flags({"assume": assume, **options})])

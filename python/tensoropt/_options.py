@@ -1,0 +1,81 @@
+"""The program's options as keywords: --lift-io is lift_io."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+from ._errors import InputError
+
+
+class ModelOptions(TypedDict, total=False):
+    broadcast: Literal["implicit", "same-rank", "explicit", "flag"]
+    lift_io: bool
+    input_shape: Mapping[str, Sequence[int | str]]
+    dim: Mapping[str, int]
+    assume: Sequence[str]
+    bind: Mapping[str, float | str | Sequence[float]]
+    expose: Sequence[str]
+    outputs: Sequence[str]
+    freeze_initializers: bool
+
+
+class RewritingOptions(ModelOptions, total=False):
+    broadcast_op: Literal["Expand", "Broadcast"]
+    opset: int
+    inline_functions: bool
+    passes: Sequence[str]
+    skip: Sequence[str]
+    keep: Sequence[str]
+    fast_math: bool
+    fold_limit: int | str
+
+
+class ComparisonOptions(TypedDict, total=False):
+    inputs: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+    rtol: float
+    atol: float
+    seed: int
+
+
+class OptimizeOptions(RewritingOptions, ComparisonOptions, total=False):
+    verify: bool
+    best_effort: bool
+    external_data: bool
+    summary: str | os.PathLike[str]
+    explain: bool
+    dump_after_each: str | os.PathLike[str]
+    stop_after: int
+    time_passes: bool
+
+
+def _items(value: Any) -> list[str]:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, (str, bytes, os.PathLike)):
+        return [os.fsdecode(value)]
+    if isinstance(value, Iterable):
+        return [text for item in value for text in _items(item)]
+    return [str(value).lower()]
+
+
+def to_flags(options: Mapping[str, Any]) -> list[str]:
+    flags = []
+    for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
+        if value is None or value is False:
+            continue
+        if value is True:
+            flags.append(flag)
+        elif isinstance(value, Mapping):
+            separator = ":" if name == "input_shape" else "="
+            flags += [f"{flag}={key}{separator}{','.join(_items(item))}" for key, item in value.items()]
+        else:
+            items = _items(value)
+            if name == "passes" and not items:
+                items = ["none"]
+            if "" in items:
+                raise InputError(f"{name} cannot be an empty string")
+            flags += [f"{flag}={item}" for item in items]
+    return flags

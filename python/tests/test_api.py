@@ -1,0 +1,139 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.parser
+import pytest
+import tensoropt
+from onnx.reference import ReferenceEvaluator
+from tensoropt import _models, _options
+
+ROOT = Path(__file__).parents[2]
+EXAMPLE = ROOT / "testdata/example.onnx"
+
+
+def parse(body, signature="(float[n,2] x) => (float[n,2] y)"):
+    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 18]> g {signature} {{ {body} }}')
+
+
+def operators(model):
+    return [node.op_type for node in model.graph.node]
+
+
+def python(*arguments):
+    environment = {**os.environ, "PYTHONPATH": str(ROOT / "python")}
+    return subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
+
+
+def test_a_proto_gives_a_new_proto_with_the_same_results():
+    model = parse("t = Identity(x) y = Relu(t)")
+    result = tensoropt.optimize(model, verify=True)
+    assert operators(result) == ["Relu"]
+    assert operators(model) == ["Identity", "Relu"]
+    assert ReferenceEvaluator(result).run(None, {"x": np.float32([[-1, 2]])})[0].tolist() == [[0, 2]]
+
+
+@pytest.mark.parametrize("name", ["check", "-", "--verify", "a b,é.onnx"])
+def test_any_name_is_a_path(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path(name).write_bytes(parse("t = Identity(x) y = Relu(t)").SerializeToString())
+    assert tensoropt.optimize(name, name) == Path(name)
+    assert operators(onnx.load_from_string(Path(name).read_bytes())) == ["Relu"]
+
+
+@pytest.mark.parametrize("options", [{"dim": {"n": np.int64(3)}}, {"input_shape": {"x": (3, 2)}}, {"dim": "n=3"}])
+def test_shapes_are_fixed(options):
+    result = tensoropt.optimize(parse("y = Relu(x)"), **options)
+    assert [dim.dim_value for dim in result.graph.output[0].type.tensor_type.shape.dim] == [3, 2]
+
+
+def test_an_array_is_bound():
+    model = parse("y = Add(x, b)", "(float[2] x, float[2] b) => (float[2] y)")
+    result = tensoropt.optimize(model, bind={"b": np.float32([-1.5, 2])})
+    assert ReferenceEvaluator(result).run(None, {"x": np.float32([1, 1])})[0].tolist() == [-0.5, 3]
+
+
+@pytest.mark.parametrize("options", [{"passes": []}, {"stop_after": 0}])
+def test_empty_and_zero_are_not_defaults(options):
+    assert operators(tensoropt.optimize(parse("t = Identity(x) y = Relu(t)"), **options)) == ["Identity", "Relu"]
+
+
+def test_a_model_over_the_limit_goes_through_external_data(monkeypatch, tmp_path):
+    monkeypatch.setattr(_models, "PROTOBUF_LIMIT", 1000)
+    weights = np.arange(4096, dtype=np.float32)
+    model = parse("y = Add(x, w)", "(float[4096] x) => (float[4096] y)")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    before = model.SerializeToString()
+    assert os.path.getsize(_models.as_file(model, str(tmp_path))) < 1000
+    result = tensoropt.optimize(model)
+    assert np.array_equal(onnx.numpy_helper.to_array(result.graph.initializer[0]), weights)
+    assert model.SerializeToString() == before
+
+
+def test_check_fails_before_optimizing_and_passes_after():
+    checked = tensoropt.check(EXAMPLE, target="no-scalars")
+    assert not checked
+    assert ("scalar", "Sigmoid") in [(each.kind, each.op) for each in checked.violations]
+    assert tensoropt.check(tensoropt.optimize(EXAMPLE, target="no-scalars", lift_io=True), target="no-scalars")
+
+
+def test_report():
+    targets = tensoropt.report(target=["webnn", "coreml"], op=["Softmax"])["targets"]
+    assert [target["name"] for target in targets] == ["webnn", "coreml"]
+    assert [(each["op"], each["scalar"]) for each in targets[0]["operators"]] == [("Softmax", "no")]
+    assert tensoropt.report(onnx.load(EXAMPLE), op=["Sigmoid"])["targets"][0]["operators"][0]["scalar_nodes"] == 1
+
+
+def test_verify():
+    assert tensoropt.verify(EXAMPLE, tensoropt.optimize(EXAMPLE))["verdict"] == "equal"
+    with pytest.raises(tensoropt.VerificationError, match="'y'") as raised:
+        tensoropt.verify(parse("y = Relu(x)"), parse("y = Neg(x)"))
+    assert raised.value.details["verdict"] == "different"
+
+
+def test_a_target_that_cannot_be_met_raises_or_warns(tmp_path):
+    model = parse("y = Det(x)", "(float[2,2] x) => (float y)")
+    with pytest.raises(tensoropt.TargetError, match="no-scalars") as raised:
+        tensoropt.optimize(model, tmp_path / "out.onnx", target="no-scalars")
+    assert raised.value.details["violations"][0]["blocking"]
+    assert not list(tmp_path.iterdir())
+    with pytest.warns(tensoropt.ModelWarning, match="scalar"):
+        tensoropt.optimize(model, target="no-scalars", best_effort=True)
+
+
+@pytest.mark.parametrize("command", [tensoropt.optimize, tensoropt.check, tensoropt.report])
+def test_bad_input_names_the_cause(command):
+    with pytest.raises(tensoropt.InputError, match="absent.onnx"):
+        command("absent.onnx")
+    with pytest.raises(tensoropt.InputError, match="--lift-oi"):
+        command(EXAMPLE, lift_oi=True)
+    with pytest.raises(tensoropt.InputError, match="target"):
+        command(EXAMPLE, target="")
+    with pytest.raises(TypeError, match="not GraphProto"):
+        command(onnx.load(EXAMPLE).graph)
+
+
+@pytest.mark.parametrize("script", ["exit 3", "kill -KILL $$"])
+def test_a_crash_is_an_internal_error(script, tmp_path, monkeypatch):
+    program = tmp_path / "program"
+    program.write_text(f"#!/bin/sh\n{script}\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("TENSOROPT_PROGRAM", str(program))
+    with pytest.raises(tensoropt.InternalError, match="status"):
+        tensoropt.check(EXAMPLE)
+
+
+def test_paths_need_no_onnx(tmp_path):
+    job = "import sys; sys.modules['onnx'] = None; import tensoropt; tensoropt.optimize(*sys.argv[1:])"
+    assert python("-c", job, EXAMPLE, tmp_path / "out.onnx").returncode == 0
+    assert "needs the onnx package" in python("-c", job, EXAMPLE).stderr
+
+
+def test_the_module_is_the_program():
+    assert python("-m", "tensoropt", "check", EXAMPLE, "--target", "no-scalars").returncode == 1
+    usage = python("-m", "tensoropt", "--help").stdout.split()
+    for name in _options.OptimizeOptions.__annotations__:
+        assert "--" + name.replace("_", "-") in usage
