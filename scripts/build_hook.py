@@ -1,0 +1,25 @@
+"""Hatchling's hook: builds the program with ./dev, and puts it into the wheel."""
+
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+
+class ProgramHook(BuildHookInterface):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if sys.platform != "linux":
+            raise SystemExit(f"tensoropt builds only on Linux, and this is {sys.platform}")
+        root = Path(self.root)
+        # pip isolates a build through PYTHONPATH, which would break the venv that ./dev may make.
+        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+        subprocess.run(["bash", root / "dev", "build"], env=environment, check=True)
+        paths = ["scripts/bundle.py", "build/tensoropt", ".env", "python/tensoropt/bundle"]
+        subprocess.run([sys.executable, *paths], cwd=root, check=True)
+        build_data["pure_python"] = False
+        build_data["tag"] = f"py3-none-linux_{platform.machine()}"
