@@ -187,3 +187,9 @@ TEST_CASE("A node with no form in the opset is named, and nothing changes") {
               "g (float[1,1,2,2] q, float[2,2] m) => (float[1,1,2,2] y) { y = Attention<softcap=2.0>(q, q, q, m) }"),
       ContainsSubstring("softcap"));
 }
+
+TEST_CASE("A Clip with crossed bounds still loads at an older opset") {
+  CHECK(rewrite("g (float[6] x) => (float[6] y) <float lo = {0}, float hi = {-0.5}> { y = Clip(x, lo, hi) }",
+                {.opset = 10})
+            .operators == "Clip");
+}

@@ -52,13 +52,6 @@ void show_progress(std::string_view stage, size_t done, size_t total) {
              stderr);
 }
 
-std::string make_folder(const std::string& path) {
-  std::error_code error;
-  fs::create_directories(path, error);
-  if (error) throw InputError(cat("cannot make the folder ", quote(path), ": ", error.message()));
-  return path;
-}
-
 }  // namespace
 
 int run_probe(CommandLine& command_line) {
@@ -93,8 +86,8 @@ int run_probe(CommandLine& command_line) {
   const StagingFolder beside_output(output);
   const StagingFolder scratch("");
   if (output == "-") send_results_to_standard_error();
-  const std::string folder =
-      fs::absolute(work.empty() ? fs::path(scratch.path_of("")).parent_path().string() : make_folder(work));
+  if (!work.empty()) make_folder(work);
+  const std::string folder = fs::absolute(work.empty() ? fs::path(scratch.path_of("")).parent_path().string() : work);
   if (serves && folder.find_first_of("\t\n") != std::string::npos)
     throw InputError(
         cat("--serve cannot pass paths in ", quote(folder), "; give --work-dir a folder with no tab or line break"));

@@ -98,6 +98,9 @@ void clip_to_attributes(Step& step) {
     return clip_by_max_and_min(step);
   input_to_float(node, "min", 1);
   input_to_float(node, "max", 2);
+  // Crossed bounds give the upper one, but the older operator refuses them.
+  const float upper = node.float_attr("max", FLT_MAX);
+  if (node.float_attr("min", -FLT_MAX) > upper) node.set_attribute(Attribute::of_float("min", upper));
   keep_first_inputs(node, 1);
 }
 
