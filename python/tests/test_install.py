@@ -1,0 +1,75 @@
+"""Installs each package as a user would, from the last commit, and runs it once its checkout is gone."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.install
+ROOT = Path(__file__).parents[2]
+API_JOB = """
+import onnx, tensoropt
+model = onnx.load("example.onnx")
+result = tensoropt.optimize(model, target="no-scalars", lift_io=True, verify=True)
+assert len(result.graph.node) < len(model.graph.node)
+assert tensoropt.check(result, target="no-scalars") and not tensoropt.check(model, target="no-scalars")
+assert tensoropt.verify(model, "out.onnx")["verdict"] == "equal"
+assert tensoropt.report(target="webnn")["targets"][0]["name"] == "webnn"
+"""
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+@pytest.fixture(autouse=True)
+def outside_the_checkout_without_conda(tmp_path, monkeypatch):
+    tools = tmp_path / "tools"
+    tools.mkdir()
+    for folder in os.get_exec_path():
+        for tool in Path(folder).glob("*"):
+            if tool.name not in ("conda", "mamba", "micromamba") and not (tools / tool.name).is_symlink():
+                (tools / tool.name).symlink_to(tool.absolute())
+    monkeypatch.setenv("PATH", str(tools))
+    for name in ("TENSOROPT_PROGRAM", "TENSOROPT_CACHE", "PYTHONPATH", "LD_LIBRARY_PATH"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(ROOT / "testdata/example.onnx", tmp_path)
+    run("git", "clone", "--quiet", ROOT, "checkout")
+    run(sys.executable, "-m", "venv", "venv")
+
+
+def assert_main_job_works(program):
+    run(program, "example.onnx", "-o", "out.onnx", "--verify")
+    run(program, "check", "out.onnx", "--fail-on-change")
+
+
+def assert_installation_works():
+    assert_main_job_works("venv/bin/tensoropt")
+    run("venv/bin/pip", "install", "--quiet", "onnx")
+    run("venv/bin/python", "-c", API_JOB)
+
+
+def test_git_url(tmp_path):
+    run("venv/bin/pip", "install", "--no-cache-dir", f"git+{(tmp_path / 'checkout').as_uri()}")
+    shutil.rmtree("checkout")
+    assert_installation_works()
+
+
+def test_wheel_and_tarball():
+    run("checkout/dev", "package")
+    shutil.move("checkout/dist", "dist")
+    shutil.rmtree("checkout")
+    (wheel,) = Path("dist").glob("tensoropt-*-py3-none-linux_*.whl")
+    run("venv/bin/pip", "install", wheel)
+    assert_installation_works()
+
+    (tarball,) = Path("dist").glob("*.tar.gz")
+    Path("moved here").mkdir()
+    run("tar", "-xzf", tarball, "-C", "moved here", "--strip-components=1")
+    assert_main_job_works("moved here/bin/tensoropt")
+    for package in ("onnxruntime-cpp", "libonnx", "libprotobuf", "libabseil", "libstdcxx", "spdlog", "cli11"):
+        assert any(Path("moved here/licenses", package).iterdir())
