@@ -64,3 +64,5 @@ if(TENSOROPT_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+include(cmake/install.cmake)
