@@ -138,3 +138,13 @@ TEST_CASE("A vector is raised for a target that holds it as a column, only where
   check_unchanged("g (float[4] x) => (float[1] y) { y = ReduceMax(x) }", options);
   check_unchanged("g (float[4] x) => (float[1,1] y) <int64[1] i = {1}> { v = Gather(x, i) y = Flatten(v) }", options);
 }
+
+TEST_CASE("An input vector and a reduced one are raised for such a target, lest they broadcast to a square") {
+  const Options options = for_target("column_vectors = true");
+  const Rewritten mixed = rewrite(R"(g (float[4,2] m, float[4] b) => (float[4] y) <int64[1] axes = {1}>
+    { a = ReduceSum<keepdims = 0>(m, axes) y = Sub(a, b) })",
+                                  options);
+  CHECK(mixed.fired("fit-rank"));
+  CHECK(mixed.result.is_legal());
+  check_unchanged("g (float[4] a, float[4] b) => (float[4] y) { y = Sub(a, b) }", options);
+}

@@ -95,6 +95,7 @@ constexpr Row kLowRank[]{
      "ReduceSumSquare",
      "p[3]", "keepdims = 0"},
     {"Concat", "!flattened f[4]", "axis = 0"},
+    {"Add Div Equal Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mul Sub Sum", "!flattened f[4]"},
     {"MatMul", "!f[4] f[4,5]"},
     {"MatMul", "f[2,3,4] !f[4]"},
     {"Conv ConvTranspose", "!f[1,2,5] F[2,2,3] F[2]", "kernel_shape = [3]"},
@@ -237,6 +238,7 @@ Case as_for_a_column(Case sample) {
   if (const size_t last = sample.attributes.find("-1"); last != std::string::npos)
     sample.attributes.replace(last, 2, "0");
   if (sample.arguments.size() < 2) return sample;
+  sample.arguments[0].source = Source::kInput;
   if (has_trait(sample.op, kReduction)) sample.arguments[1] = int_list({0});
   if (sample.op == Op::Gather) sample.arguments[1] = int_list({1, 0});
   return sample;

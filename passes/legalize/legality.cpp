@@ -61,6 +61,19 @@ bool is_per_channel(const Node& node, size_t input) {
 
 // Whether the node would work on the wrong axis, or give the wrong rank, if its vector were a column [n,1].
 bool tells_column_from_vector(const Node& node) {
+  // An input is a column, but what a Reshape or a reduction makes is a true vector, and the two do not fit.
+  if (has_trait(node.op, kElementwise) || node.op == Op::Concat) {
+    bool has_column = false;
+    bool has_true_vector = false;
+    for (const Value* input : node.inputs()) {
+      if (input == nullptr || input->constant() != nullptr || !input->has_rank(1) || input->shape()[0].is(1)) continue;
+      const Node* maker = input->producer();
+      has_column |= maker == nullptr;
+      has_true_vector |= maker != nullptr && (maker->op == Op::Reshape || has_trait(maker->op, kReduction));
+    }
+    if (has_column && has_true_vector && node.output().has_rank(1)) return true;
+    if (node.op != Op::Concat) return false;
+  }
   if (node.op == Op::Gather && node.input(1).has_shape() && node.input(1).rank() > 1) return true;
   if (node.schema->attribute("axis") != nullptr) {
     const bool is_last_by_default = node.op == Op::Softmax || node.op == Op::LogSoftmax || node.op == Op::Hardmax ||
