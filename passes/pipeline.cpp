@@ -116,7 +116,8 @@ class Pipeline {
   // The last round starts from fresh shapes and changes nothing. A second run is that round again.
   void settle() {
     constexpr int kMaxRounds = 24;
-    for (int round = 1; round <= kMaxRounds; ++round) {
+    int round = 1;
+    for (; round <= kMaxRounds; ++round) {
       // Should two rules ever undo each other, legality has the last word.
       bool changed = round < kMaxRounds - 2 && simplifier_.run_to_fixed_point();
       if (!changed) changed = legalizer_.run_to_fixed_point();
@@ -124,7 +125,7 @@ class Pipeline {
       if (!changed) break;
       infer();
     }
-    if (rewriter_.is_out_of_fuel() && !options_.stop_after) {
+    if ((rewriter_.is_out_of_fuel() || round >= kMaxRounds - 2) && !options_.stop_after) {
       model_.warn("the rewrites did not settle, and were stopped; the model is right, but please report this");
     }
   }

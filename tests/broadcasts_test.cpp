@@ -80,6 +80,11 @@ TEST_CASE("Explicit form gives operands one shape, and implicit form undoes that
   check_unchanged("g (float[N,3] a, float[N,3] b) => (float[N,3] y) { y = Add(a, b) }", kExplicit);
 }
 
+TEST_CASE("A slope of unknown rank is expanded once") {
+  check_rule("spell-out-broadcast", "g (float[6,1] x, float[] s) => (float[6,1] y) { y = PRelu(x, s) }", "Expand PRelu",
+             kExplicit);
+}
+
 TEST_CASE("A spelled-out broadcast is not folded into a large constant") {
   Options roomy = kExplicit;
   roomy.fold_limit = 1 << 20;

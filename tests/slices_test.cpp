@@ -70,6 +70,13 @@ TEST_CASE("Siblings that cover an axis are a Split") {
                   " { a = Slice(x, z, two, one) b = Slice(x, one, three, one) y = Sub(a, b) }");
 }
 
+TEST_CASE("Siblings may get their shapes at different times") {
+  const char* const late_shapes = R"(g (float s, float[N,2] x) => (float[?,?,?] y)
+    <int64[1] z = {0}, int64[1] one = {1}, int64[1] two = {2}, int64[1] last = {-1}, float[3] t = {2,1,2}>
+    { r = Round(t) c = Cast<to=7>(r) e = Expand(s, c) v = Add(x, e) a = Slice(v, z, one, last) b = Slice(v, one, two, last) y = Concat<axis=2>(b, a) })";
+  CHECK(rewrite(late_shapes).fired("siblings-to-split"));
+}
+
 TEST_CASE("Stacked heads are split without unstacking") {
   const auto picking = [](const std::string& second) {
     return R"(g (float[B,T,12] x) => (float[B,2,T,3] y) <int64[5] s = {0,0,2,2,3}, int64 i = {0}, int64 j = {1}>
@@ -87,6 +94,7 @@ TEST_CASE("Exporters' idioms") {
   };
   check_rule("drop-zero-initial-state", recurrent("0,0"), "RNN");
   CHECK(rewrite(recurrent("0,1")).result.statistics.rewrites == 0);
+  CHECK(rewrite(recurrent("0,0"), for_target("max_rank = 5")).result.statistics.rewrites == 0);
 
   const auto assigning = [](const std::string& rows) {
     return "g (float[2,3] x, float[2,3] u) => (float[2,3] y) <int64[2,1] i = {" + rows +

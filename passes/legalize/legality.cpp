@@ -137,6 +137,11 @@ bool meets_form(const Node& node, size_t input, BroadcastForm form) {
                                          : proven_equal(operand.shape(), result.shape()))
       return true;
   }
+  // Such an operand cannot outgrow the result, so an Expand to the result's dims gives just those, from any rank.
+  if (const Node* expand = operand.producer(); role == Role::kOneWay && expand != nullptr && expand->op == Op::Expand) {
+    const auto& target = expand->input(1).type.elements;
+    if (target && result.has_shape() && proven_equal(*target, result.shape())) return true;
+  }
   if (!has_trait(node.op, kElementwise)) return !operand.has_shape();
   return std::ranges::all_of(node.inputs(), [&](const Value* other) { return covers(operand, *other); });
 }

@@ -12,6 +12,8 @@ namespace {
 
 // A recurrent layer starts from zeros unless told otherwise.
 Outcome drop_zero_initial_state(Node& layer, Rewriter& rewriter) {
+  // OpenCV 4 cannot load a GRU without one, and no profile key says that an optional operand is needed.
+  if (!rewriter.legality().allows_everything()) return declined("the target may need the initial state");
   Values inputs = layer.inputs();
   for (size_t i = 5; i < std::min<size_t>(inputs.size(), 7); ++i) {
     const auto value = inputs[i] != nullptr ? uniform_value(*inputs[i]) : std::nullopt;

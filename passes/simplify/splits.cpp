@@ -22,6 +22,8 @@ struct Part {
 
 std::optional<Part> part_taken(const Node& node) {
   if ((node.op != Op::Slice && node.op != Op::Gather) || node.is_kept || node.cannot_run) return std::nullopt;
+  // A sibling may still be waiting for its shape to be inferred again.
+  if (!node.output().has_shape()) return std::nullopt;
   const Shape& shape = node.input(0).shape();
   if (node.op == Op::Slice) {
     const auto axes = slice_axes(node, shape.size());
@@ -92,8 +94,9 @@ Values unstacked(const Value& x) {
     if (normalize_axis(split->int_attr("axis", 0), x.rank()) != 0 || !x.shape()[0].is(std::ssize(split->outputs())))
       return {};
     for (const Value* part : split->outputs()) {
-      Node* squeeze =
-          has_one_use(*part) && part->shape()[0].is(1) ? only_user_if(*part, part->uses()[0].node->op) : nullptr;
+      Node* squeeze = has_one_use(*part) && part->has_rank(x.rank()) && part->shape()[0].is(1)
+                          ? only_user_if(*part, part->uses()[0].node->op)
+                          : nullptr;
       if (squeeze == nullptr || !has_trait(squeeze->op, kReshaping) || part->uses()[0].index != 0) return {};
       rows.push_back(&squeeze->output());
     }

@@ -50,7 +50,7 @@ Outcome transpose_without_merging(Node& reshape, Rewriter& rewriter) {
   if (merge == nullptr || !merge->input(0).has_shape() || !merge->output().has_shape() || !reshape.output().has_shape())
     return declined();
   const auto runs = merged_runs(merge->input(0).shape(), merge->output().shape());
-  if (!runs) return declined();
+  if (!runs || !order_of(*transpose)) return declined();
   Ints order;
   const Ints run_order = *order_of(*transpose);
   for (const int64_t run : run_order) std::ranges::copy((*runs)[static_cast<size_t>(run)], std::back_inserter(order));
