@@ -110,12 +110,8 @@ def main() -> str | None:
         help="read the three paths, separated by tabs, from each line of stdin, "
         "and answer each with a line: 'ok' or 'error: reason'",
     )
-    parser.add_argument(
-        "--timeout", type=float, default=30, help="seconds per case (default 30)"
-    )
-    parser.add_argument(
-        "--version", action="version", version=f"OpenCV {cv2.getVersionString()}"
-    )
+    parser.add_argument("--timeout", type=float, default=30, help="seconds per case (default 30)")
+    parser.add_argument("--version", action="version", version=f"OpenCV {cv2.getVersionString()}")
     args = parser.parse_args()
     if len(args.paths) != (0 if args.serve else 3):
         parser.error("give either MODEL INPUTS OUTPUTS or --serve")
