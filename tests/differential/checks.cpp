@@ -137,6 +137,22 @@ class Checker {
     return !runs_.empty();
   }
 
+  // Showing every value keeps the runtime from editing the graph. Left to itself, it sometimes breaks the original.
+  bool runtime_agrees_with_itself() const try {
+    report_(Event::kActivity, "");
+    Session session = Session::from_bytes(runnable(original_));
+    for (const Run& run : runs_) {
+      const std::vector<RunValue> got = session.run(run.inputs);
+      for (size_t i = 0; i < got.size(); ++i) {
+        const Operand& output = program_.outputs[i];
+        if (!mismatch(run.seen.at(output.name), got[i], output.exactness).empty()) return false;
+      }
+    }
+    return true;
+  } catch (const RunError&) {
+    return false;
+  }
+
   void check(const Setup& setup) {
     Options options = setup.options();
     options.verify_each = true;
@@ -248,7 +264,13 @@ void check_promises(const Program& program, const std::vector<Setup>& setups, co
   if (!checker.run_original()) return;
   for (size_t i = 0; i < setups.size(); ++i) {
     report(Event::kSetup, cat(i));
-    checker.check(setups[i]);
+    try {
+      checker.check(setups[i]);
+    } catch (const Fault& fault) {
+      const bool is_of_a_run = fault.kind == "wrong-result" || fault.kind == "does-not-run";
+      if (!is_of_a_run || checker.runtime_agrees_with_itself()) throw;
+      return report(Event::kCount, "setups passed over: the runtime breaks the original too");
+    }
   }
 } catch (const Fault& fault) {
   report(Event::kFault, cat(fault.kind, '\t', fault.detail));

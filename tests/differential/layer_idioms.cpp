@@ -81,9 +81,10 @@ Operand matmul(Builder& b, const Operand& given) {
 }
 
 Operand gemm(Builder& b, const Operand& given) {
-  Operand x = finite(given.rank() == 2 ? tame(b, given) : b.some(kFloat, {b.any_size(), 3}));
-  if (b.chance(25)) x = swap_last_axes(b, x);
-  const int flip_a = b.chance(25) ? 1 : 0;
+  // Often square, since only then does a wrong flag leave the shapes right.
+  Operand x = finite(given.rank() == 2 ? tame(b, given) : b.some(kFloat, {b.chance(50) ? 3 : b.any_size(), 3}));
+  if (b.chance(45)) x = swap_last_axes(b, x);
+  const int flip_a = b.chance(40) ? 1 : 0;
   const int flip_b = b.chance(50) ? 1 : 0;
   const Sizes shape{x.shape[flip_a], b.any_size()};
   const Sizes other = flip_b != 0 ? Sizes{shape[1], x.shape[1 - flip_a]} : Sizes{x.shape[1 - flip_a], shape[1]};
