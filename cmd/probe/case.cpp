@@ -70,7 +70,7 @@ class Builder {
   std::string add(const Argument& argument) {
     if (argument.source == Source::kOmitted) return "\"\"";
     const size_t number = count_++;
-    const std::string name = cat('x', number);
+    std::string name = cat('x', number);
     if (argument.source == Source::kConstant) {
       constants_[name] = make_tensor(argument, argument.dims, number);
       return name;
@@ -86,7 +86,7 @@ class Builder {
     if (argument.has_dynamic_dim) shape.replace(0, shape.find(','), "N");
     inputs_.push_back(cat(argument.elem, dims.empty() ? "" : cat('[', shape, ']'), ' ', name));
     if (argument.source == Source::kInput) return name;
-    const std::string scalar = cat('s', number);
+    std::string scalar = cat('s', number);
     if (argument.source == Source::kGathered) {
       const std::string index = add({Source::kConstant, ElemType::kInt64, argument.dims, {1}});
       nodes_ += cat(scalar, " = Gather<axis = 0>(", name, ',', index, ")\n");
