@@ -67,6 +67,7 @@ TEST_CASE("Explicit form gives operands one shape, and implicit form undoes that
       {"g (float[N,3] a, float[3] b) => (float[N,3] y) { y = PRelu(a, b) }", "Shape Expand PRelu"},
       {"g (float[N,3] a, float[3,2] b, float[2] c) => (float[N,2] y) { y = Gemm(a, b, c) }",
        "Shape Concat Expand Gemm"},
+      {"g (uint8[2,2,3] a, uint8[3,4] b) => (int32[2,2,4] y) { y = MatMulInteger(a, b) }", "Expand MatMulInteger"},
       {"g (float[N,2,3] a, float[3,4] b) => (float[N,2,4] y) { y = MatMul(a, b) }", "Shape Concat Expand MatMul"},
   };
   for (const auto& [graph, spelled] : cases) {

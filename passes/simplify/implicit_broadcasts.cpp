@@ -98,7 +98,10 @@ Outcome bypass_broadcast(Node& node, Rewriter& rewriter) {
 const Pass& implicit_broadcasts_pass() {
   static const Pass kPass{"implicit-broadcasts",
                           "Leave to each consumer the Expand, Tile, fill or leading Unsqueeze that it would do anyway",
-                          {{"bypass-broadcast", {Op::MatMul, Op::Gemm}, bypass_broadcast, kElementwise}}};
+                          {{"bypass-broadcast",
+                            {Op::MatMul, Op::MatMulInteger, Op::QLinearMatMul, Op::Gemm},
+                            bypass_broadcast,
+                            kElementwise}}};
   return kPass;
 }
 

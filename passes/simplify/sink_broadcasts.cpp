@@ -15,12 +15,15 @@ bool may_fail_on_some_element(const Node& node) {
          node.input(0).elem() == ElemType::kString;
 }
 
-// Whether the Expand that would follow the node goes at once, into an operator that broadcasts by itself.
-bool is_absorbed(const Value& result) {
-  if (!has_one_use(result) || result.uses()[0].node->role(result.uses()[0].index) != Role::kBothWays) return false;
-  return std::ranges::any_of(result.uses()[0].node->inputs(), [&](const Value* other) {
+// Whether the Expand that would follow sinks on, into an operator that broadcasts by itself.
+bool is_absorbed(const Value& result, int steps_left = 4) {
+  const Node* user = has_one_use(result) ? result.uses()[0].node : nullptr;
+  if (user == nullptr || !has_trait(user->op, kElementwise) || user->op == Op::PRelu || user->is_kept) return false;
+  const auto has_full_shape = [&](const Value* other) {
     return other != &result && same_shape(*other, result) && producer_if(*other, Op::Expand) == nullptr;
-  });
+  };
+  if (user->role(0) == Role::kBothWays && std::ranges::any_of(user->inputs(), has_full_shape)) return true;
+  return steps_left > 1 && is_absorbed(user->output(), steps_left - 1);
 }
 
 Outcome sink_expand(Node& node, Rewriter& rewriter) {
