@@ -86,6 +86,14 @@ TEST_CASE("A slope of unknown rank is expanded once") {
              kExplicit);
 }
 
+TEST_CASE("Named broadcasts of small constants settle") {
+  CHECK(
+      rewrite(
+          R"(g (float[1,3,2] x) => (float[6,1,3,2] y) <float[6,1,3,1] k = {1,2,3,4,5,6,1,2,3,4,5,6,1,2,3,4,5,6}> { y = Add(k, x) })",
+          {.named_broadcast = true})
+          .result.is_legal());
+}
+
 TEST_CASE("A spelled-out broadcast is not folded into a large constant") {
   Options roomy = kExplicit;
   roomy.fold_limit = 1 << 20;

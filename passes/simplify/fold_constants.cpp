@@ -43,7 +43,8 @@ Outcome fold_node(Node& node, Rewriter& rewriter) {
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const Value* input = node.inputs()[i];
     operands.push_back(input != nullptr ? input->data : nullptr);
-    if (input != nullptr && input->uses().size() == 1 && !input->is_pinned) allowance += *stored_size(*input);
+    // Whether a shape or a list of axes is shared is an accident, and must not decide.
+    if (input != nullptr && carries_data(node.role(i)) && has_one_use(*input)) allowance += *stored_size(*input);
   }
   int64_t expected = 0;
   bool size_is_known = true;

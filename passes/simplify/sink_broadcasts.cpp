@@ -55,6 +55,8 @@ Outcome sink_expand(Node& node, Rewriter& rewriter) {
   if (targets.empty()) return declined();
   Value* result = &rewriter.insert_like(node, inputs).output();
   if (!others_are_scalars && (!result->has_shape() || same_shape(*result, node.output()))) return declined();
+  if ((rewriter.legality().violated(*result->producer()) & Violation::kBroadcast) != 0 && !result->has_shape())
+    return declined("the target wants this broadcast spelled out");
   for (Value* target : targets) result = &rewriter.emit(Op::Expand, {result, target});
   return rewriter.replace(node, *result);
 }

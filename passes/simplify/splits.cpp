@@ -128,7 +128,8 @@ Outcome unstack_to_split(Node& transpose, Rewriter& rewriter) {
   Value* merged = emit_reshape_to(rewriter, reshape->input(0), shape);
   if (merged == nullptr) return declined();
   const int64_t axis = std::ranges::find(order, static_cast<int64_t>(stacked)) - order.begin();
-  const Node& split = emit_split(rewriter, emit_transpose(rewriter, *merged, order), axis, Ints(rows.size(), size));
+  const Ints sizes(rows.size(), size);
+  const Node& split = emit_split(rewriter, emit_transpose(rewriter, *merged, order), axis, sizes);
   std::vector<std::pair<Value*, Value*>> replacements;
   for (size_t i = 0; i < rows.size(); ++i) replacements.emplace_back(rows[i], &split.output(i));
   return rewriter.replace_values(replacements);
