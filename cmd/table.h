@@ -10,9 +10,10 @@ enum class Tone : uint8_t { kPlain, kStrong, kGood, kWarning, kBad, kFaint };
 
 // The text is raw: each renderer escapes it for its own format.
 struct Cell {
-  Cell(std::string cell_text = "", Tone cell_tone = Tone::kPlain)
-      : text(std::move(cell_text)), tone(cell_tone) {}  // NOLINT(google-explicit-constructor)
-  Cell(const char* cell_text) : text(cell_text) {}      // NOLINT(google-explicit-constructor)
+  // NOLINTBEGIN(google-explicit-constructor): a row is written as a list of texts
+  Cell(std::string cell_text = "", Tone cell_tone = Tone::kPlain) : text(std::move(cell_text)), tone(cell_tone) {}
+  Cell(const char* cell_text) : text(cell_text) {}
+  // NOLINTEND(google-explicit-constructor)
   std::string text;
   Tone tone = Tone::kPlain;
 };

@@ -106,7 +106,7 @@ std::string to_string(const Shape& shape) { return cat('[', join(shape, ","), ']
 std::string to_string(const Type& type) {
   const std::string member = type.member ? to_string(*type.member) : "?";
   const std::string elem = type.elem == ElemType::kUndefined ? "?" : to_string(type.elem);
-  const std::string tensor = elem + (type.shape ? to_string(*type.shape) : "[...]");
+  std::string tensor = elem + (type.shape ? to_string(*type.shape) : "[...]");
   switch (type.kind) {
     case TypeKind::kTensor: return tensor;
     case TypeKind::kSparseTensor: return cat("sparse_tensor(", tensor, ')');

@@ -65,6 +65,7 @@ void erase_unused(Values values) {
       node->graph().erase_node(*node);
     }
   }
+  // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): each graph is edited on its own
   for (const auto& [graph, unused] : initializers) {
     const auto is_unused = [&unused](const Value& value) { return unused.contains(&value); };
     graph->remove_inputs_if(is_unused);

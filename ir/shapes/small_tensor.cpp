@@ -15,7 +15,10 @@ std::vector<Dim> generate_elements(const Ints& dims, const std::function<Dim(con
   Ints index(dims.size());
   for (Dim& next : elements) {
     next = element(index);
-    for (size_t axis = dims.size(); axis-- > 0 && ++index[axis] == dims[axis];) index[axis] = 0;
+    for (size_t axis = dims.size(); axis > 0; --axis) {
+      if (++index[axis - 1] < dims[axis - 1]) break;
+      index[axis - 1] = 0;
+    }
   }
   return elements;
 }

@@ -60,7 +60,7 @@ Outcome read_known_sequence(Node& node, Rewriter& rewriter) {
 }
 
 std::optional<Ints> part_sizes(const Node& split, Dim total) {
-  const auto given = split.optional_input(1) != nullptr ? known_ints(split.input(1)) : Ints{1};
+  auto given = split.optional_input(1) != nullptr ? known_ints(split.input(1)) : Ints{1};
   if (given && split.optional_input(1) != nullptr && split.input(1).rank() == 1) return given;
   if (!given || given->size() != 1 || given->front() < 1 || !total.is_constant() ||
       std::cmp_greater(total.value() / given->front(), kLongest))
