@@ -137,7 +137,8 @@ TEST_CASE("values, bounds and comparisons agree with plain integers") {
     known += a.dim.is_unknown() ? 0 : 1;
     std::string problem;
     for (size_t point = 0; point < kPoints && problem.empty(); ++point) problem = world.false_claim(a, b, point);
-    REQUIRE(problem == std::string());
+    INFO(problem);
+    REQUIRE(problem.empty());
   }
   CHECK(known > kSeeds * 3 / 4);
 }
@@ -171,8 +172,10 @@ TEST_CASE("true facts are never refused, prove nothing false, and end with their
         INFO(facts << "at " << join(world.points[0], ","));
         REQUIRE((is_equality ? world.pool.learn_equal(a.dim, b.dim + gap) : world.pool.learn_at_least(a.dim, low)));
         const Sample late = world.sample(2);
-        REQUIRE(world.false_claim(a, b, 0) + world.false_claim(late, early, 0) + world.false_claim(early, a, 0) ==
-                std::string());
+        const std::string claim =
+            world.false_claim(a, b, 0) + world.false_claim(late, early, 0) + world.false_claim(early, a, 0);
+        INFO(claim);
+        REQUIRE(claim.empty());
       }
     }
     INFO("after forgetting " << facts);
@@ -180,7 +183,8 @@ TEST_CASE("true facts are never refused, prove nothing false, and end with their
     const Sample other = world.sample(1);
     std::string problem;
     for (size_t point = 0; point < kPoints; ++point) problem += world.false_claim(early, other, point);
-    REQUIRE(problem == std::string());
+    INFO(problem);
+    REQUIRE(problem.empty());
   }
 }
 

@@ -134,9 +134,8 @@ Operand reduction(Builder& b, const Operand& x) {
   // What these give for no elements, or beside a NaN, differs between runtimes.
   if (x.is_wild || product(source.shape).least() == 0) op = "ReduceSum";
   const bool keeps_dims = b.chance(50);
-  const Operand result =
-      b.loosen(b.reduce(op, source, axes, keeps_dims),
-               op == "ReduceMax" || op == "ReduceMin" ? Exactness::kButSignOfZero : Exactness::kRounded);
+  Operand result = b.loosen(b.reduce(op, source, axes, keeps_dims),
+                            op == "ReduceMax" || op == "ReduceMin" ? Exactness::kButSignOfZero : Exactness::kRounded);
   if (axes.empty() || b.chance(65)) return result;
   return keeps_dims ? b.squeeze(result, axes) : b.unsqueeze(result, axes);
 }

@@ -135,7 +135,7 @@ Operand call(Builder& b, const Operand& x) {
     const char* slope = has_attribute ? b.pick({"<slope=0.5>", "<slope=2.0>"}) : "";
     return b.emit_many(cat("local.", name, slope), {x, second}, {renamed(b, result)})[0];
   };
-  const Operand first = invoke(other);
+  Operand first = invoke(other);
   if (b.chance(50)) return first;
   // The second call has other shapes.
   return b.binary(first.elem == kBool ? "And" : "Sub", first, invoke(b.filled(x.elem, b.narrower(x.shape), 1)));

@@ -135,7 +135,7 @@ Operand concat(Builder& b, const Operand& x) {
   for (int64_t more = b.between(0, 3); more > 0; --more)
     parts.push_back(b.some(x.elem, with(x.shape, axis, b.chance(15) ? 0 : b.any_size())));
   b.shuffle(parts);
-  const Operand whole = b.concat(parts, axis);
+  Operand whole = b.concat(parts, axis);
   const Size& first = parts[0].shape[axis];
   switch (b.below(6)) {
     case 0: return b.slice(whole, axis, 0, first + b.pick({0, 0, 1}));
