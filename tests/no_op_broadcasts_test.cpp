@@ -7,8 +7,8 @@ using namespace tensoropt::test;
 TEST_CASE("An Expand goes if the input has the shape already") {
   check_rule("drop-noop-expand",
              "g (float[N,4] a, float[N,4] b) => (float[N,4] y) { s = Shape(b) e = Expand(a, s) y = Neg(e) }", "Neg");
-  check_unchanged("g (float[N,4] a, float[M,4] b) => (float[?,4] y) { s = Shape(b) e = Expand(a, s) y = Neg(e) }");
-  check_unchanged("g (float[4] a) => (float[1,4] y) <int64[2] s = {1,4}> { e = Expand(a, s) y = Neg(e) }");
+  check_unchanged("g (float[N,4] a, float[M,4] b) => (float[?,4] y) { s = Shape(b) e = Expand(a, s) y = Softmax(e) }");
+  check_unchanged("g (float[4] a) => (float[1,4] y) <int64[2] s = {1,4}> { e = Expand(a, s) y = Softmax(e) }");
 }
 
 TEST_CASE("A Tile by ones goes") {

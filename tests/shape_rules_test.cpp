@@ -88,7 +88,8 @@ int check_variant(const std::string& text, Expectation expectation, Random& rand
     for (const auto& [name, input] : problem.empty() ? Feed() : inputs)
       problem += cat("; ", name, " is ", join(input.tensor.dims, "x"));
   }
-  CHECK(problem == std::string());
+  INFO(problem);
+  CHECK(problem.empty());
   for_each_value(witness.model().graph, [&](const Value& value) {
     if (expectation != kResolved || runs == 0 || value.type.kind == TypeKind::kSequence) return;
     INFO(value.name << " is " << to_string(value.type));

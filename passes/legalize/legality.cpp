@@ -193,7 +193,7 @@ Limits Legality::limits_for(const Node& node, Operand operand) const {
     if (found != entry->operands.end()) limits.override_with(found->second.limits);
   }
   if (limits.column_vectors.value_or(false) && operand == Operand{0} && node.schema != nullptr &&
-      node.input(0).has_rank(1) && tells_column_from_vector(node))
+      node.optional_input(0) != nullptr && node.input(0).has_rank(1) && tells_column_from_vector(node))
     limits.min_rank = std::max<int64_t>(limits.min_rank.value_or(0), 2);
   return limits;
 }
