@@ -182,6 +182,7 @@ std::string_view Rewriter::objection(const std::vector<std::pair<Value*, Value*>
   }
   for (const auto& [old, replacement] : replacements) {
     if (old->is_pinned || (old->producer() != nullptr && old->producer()->is_kept)) return "it is kept";
+    if (old->is_output() && opset_ == 0) return "the model imports no operator that could bear the output's name";
     if (provably_differ(old->type, replacement->type)) return "the other form would have another shape";
   }
   if (legality_.allows_everything() || inserted_.empty()) return {};

@@ -58,6 +58,16 @@ TEST_CASE("Constants fold, unless they may change, are quantized or cannot be ev
       y = If(l) <then_branch = t () => (int8[2] a) { a = Div(w, zero) }, else_branch = e () => (int8[2] b) { b = Neg(x) }> })");
 }
 
+TEST_CASE("What ONNX Runtime computes its own way is not folded") {
+  check_unchanged(R"(g (float x) => (float[1,2] y) <float[1,4] k = {1,2,3,4}, float[2] s = {1,0.6}>
+    { r = Resize<mode="linear", coordinate_transformation_mode="align_corners">(k, , s) y = Add(r, x) })");
+}
+
+TEST_CASE("An output stays computed in a model that does not import Constant") {
+  check_unchanged(R"(<ir_version: 10, opset_import: ["ai.onnx.ml" : 1]>
+    g () => (float[2] y) <float[2] k = {-1,2}> { y = ai.onnx.ml.Binarizer(k) })");
+}
+
 TEST_CASE("A large step folds if its result is small") {
   check_rule("fold-constant-group", R"(g (float x) => (float y) <int64[2] s = {512,512}>
     { big = ConstantOfShape<value = float[1] {0.5}>(s) total = ReduceSum<keepdims=0>(big) y = Add(x, total) })",

@@ -199,6 +199,8 @@ TEST_CASE("reductions and matrix products") {
       {{7, 13}, "float[`K|N,K|N,2,K`] a, float[`K|M,3|K,M`] b", "y = MatMul(a, b)"},
       {{13}, "float[`N|2`,2,K] a, float[`N|1|3,1`,K,M] b", "y = MatMul(a, b)"},
       {{7, 13}, "float[N,K] a, float[`K,M|M,K|N,M`] b", "y = Gemm<transA=`0|1`, transB=`0|1`>(a, b, @float[1]{1})"},
+      {{17}, "float[P,`4|5`,1] x", "y = DFT<onesided=`0|1`>(x)"},
+      {{17}, "float[P,12,1] x", "y = STFT<onesided=`0|1`>(x, @int64{2}, @float[4]{1,1,1,1})"},
       {{12}, "float[2,P,3] a, float[2,3,P2] b", "y = Einsum<equation=\"`bij,bjk->bik|...ij,...jk|bij,bjk->k`\">(a, b)"},
   });
 }

@@ -1,4 +1,4 @@
-// Matrix products.
+// Matrix products and other linear transforms.
 #include <algorithm>
 
 #include "ir/shapes/context.h"
@@ -16,6 +16,32 @@ void infer_gemm(ShapeContext& context) {
   const int64_t flip_b = context.node().int_attr("transB", 0) != 0 ? 1 : 0;
   context.require_equal(context.dim(0, 1 - flip_a), context.dim(1, flip_b));
   context.set_shape(Shape{context.dim(0, flip_a), context.dim(1, 1 - flip_b)});
+}
+
+void infer_dft(ShapeContext& context) {
+  const Node& node = context.node();
+  if (context.shape(0) == nullptr || context.shape(0)->size() < 2) return;
+  Shape result = *context.shape(0);
+  const Dim listed = context.has(2) ? context.scalar_operand(2) : node.int_attr("axis", node.version() < 20 ? 1 : -2);
+  const auto axis = listed.is_constant() ? normalize_axis(listed.value(), result.size()) : std::nullopt;
+  const bool one_sided = node.int_attr("onesided", 0) != 0;
+  // ONNX and its runtime disagree on the shape of a one-sided inverse.
+  if (!axis || (one_sided && node.int_attr("inverse", 0) != 0)) return context.set_rank(result.size());
+  const Dim length = context.has(1) ? context.scalar_operand(1) : result[*axis];
+  result[*axis] = one_sided ? floor_div(length, 2) + 1 : length;
+  result.back() = 2;
+  context.set_shape(std::move(result));
+}
+
+// ONNX's own rule has the wrong default for onesided.
+void infer_stft(ShapeContext& context) {
+  const Dim length = context.has(2) ? context.dim(2, 0) : context.scalar_operand(3);
+  const Dim room = context.dim(0, 1) - length;
+  const Dim frames = proven_at_least(room, 0) ? floor_div(room, context.scalar_operand(1)) + 1 : Dim::unknown();
+  // Its checker would object to the true number of bins, too, so that is stated only where the attribute is.
+  const int64_t one_sided = context.node().int_attr("onesided", -1);
+  const Dim bins = one_sided == 0 ? length : (one_sided == 1 ? floor_div(length, 2) + 1 : Dim::unknown());
+  context.set_shape(Shape{context.dim(0, 0), frames, bins, 2});
 }
 
 class EinsumShapes {
@@ -104,6 +130,8 @@ void add_matrix_rules(ShapeRules& rules) {
   });
   rules.add({Op::Gemm}, infer_gemm);
   rules.add({Op::Einsum}, infer_einsum);
+  rules.add({Op::DFT}, infer_dft);
+  rules.add({Op::STFT}, infer_stft);
 }
 
 }  // namespace tensoropt

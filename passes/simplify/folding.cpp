@@ -13,6 +13,19 @@ bool matches_inference(const Tensor& tensor, const Value& value) {
                                                   [](Dim dim, int64_t size) { return !proven_different(dim, size); });
 }
 
+// Where ONNX Runtime departs from the standard, its result must not be baked in for every other backend.
+bool is_disputed(const Node& node) {
+  switch (node.op) {
+    case Op::Attention: return true;
+    case Op::MaxUnpool: return node.optional_input(2) != nullptr;
+    case Op::DFT: return node.int_attr("inverse", 0) != 0 && node.int_attr("onesided", 0) != 0;
+    case Op::Resize:
+      return node.string_attr("coordinate_transformation_mode", "") == "align_corners" &&
+             node.optional_input(3) == nullptr;
+    default: return false;
+  }
+}
+
 TensorPtr evaluate_value(const Value& value, Rewriter& rewriter) {
   if (value.constant() != nullptr) return value.data;
   const Node* node = value.producer();
@@ -32,7 +45,7 @@ bool is_foldable(const Node& node) {
   // Folding either half of a Q/DQ pair would lose the quantization.
   if (node.op == Op::Constant || node.op == Op::DequantizeLinear || node.op == Op::QuantizeLinear) return false;
   const auto is_tensor = [](const Value* output) { return output == nullptr || output->type.is_tensor(); };
-  return !node.is_kept && !node.cannot_run && node.subgraphs.empty() && is_deterministic(node) &&
+  return !node.is_kept && !node.cannot_run && !is_disputed(node) && node.subgraphs.empty() && is_deterministic(node) &&
          std::ranges::all_of(node.outputs(), is_tensor);
 }
 
