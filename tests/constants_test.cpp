@@ -102,5 +102,9 @@ TEST_CASE("A shape comes from its cheapest source") {
   check_rule("rebuild-cheaper", R"(g (float[N,M,4] x) => (int64[2] y) <int64 i = {0}, int64 j = {1}, int64[1] z = {0}>
     { e = Exp(x) s = Shape(e) n = Gather(s, i) m = Gather(s, j) a = Unsqueeze(n, z) b = Unsqueeze(m, z) y = Concat<axis=0>(a, b) })",
              "Shape");
+  check_rule("rebuild-cheaper",
+             R"(g (float[N,3] x, float[3,4] w, float k) => (float[N,4] p, float[N,4] y) <int64[1] four = {4}>
+    { n = Shape<end=1>(x) s = Concat<axis=0>(n, four) p = MatMul(x, w) y = Expand(k, s) })",
+             "MatMul Shape Expand");
   check_unchanged("g (float[N] a, float[M] b) => (int64[2] y) { s = Shape(a) t = Shape(b) y = Concat<axis=0>(s, t) }");
 }

@@ -41,12 +41,15 @@ void DimSources::add(Value& value) {
     const Dim dim = resolve(value.shape()[axis]);
     if (dim.is_symbolic() && find_axis(dim) == nullptr) axes_.add(dim.hash(), {&value, axis});
   }
+  if (std::ranges::any_of(value.shape(), &Dim::is_symbolic) && find_tensor(value.shape()) == nullptr)
+    tensors_.add(elements_hash(value.shape(), 1), &value);
   if (const auto elements = known_elements(value)) values_.add(elements_hash(*elements, value.rank()), &value);
 }
 
 void DimSources::forget_after(Mark mark) {
   values_.forget_after(mark.values);
   axes_.forget_after(mark.axes);
+  tensors_.forget_after(mark.tensors);
 }
 
 Value* DimSources::find_twin(const Value& value) const {
@@ -54,6 +57,13 @@ Value* DimSources::find_twin(const Value& value) const {
   Value* const* found = values_.find(elements_hash(*elements, value.rank()), [&](const Value* earlier) {
     return is_alive(*earlier) && earlier->elem() == value.elem() && earlier->shape() == value.shape() &&
            known_elements(*earlier) == elements;
+  });
+  return found != nullptr ? *found : nullptr;
+}
+
+Value* DimSources::find_tensor(std::span<const Dim> shape) const {
+  Value* const* found = tensors_.find(elements_hash(shape, 1), [&](const Value* earlier) {
+    return is_alive(*earlier) && std::ranges::equal(earlier->shape(), shape);
   });
   return found != nullptr ? *found : nullptr;
 }

@@ -13,11 +13,15 @@ class DimSources {
   // An earlier value with the same type, shape and elements.
   Value* find_twin(const Value& value) const;
 
+  // An earlier tensor whose shape is these dims.
+  Value* find_tensor(std::span<const Dim> shape) const;
+
   struct Mark {
     size_t values;
     size_t axes;
+    size_t tensors;
   };
-  Mark mark() const { return {values_.mark(), axes_.mark()}; }
+  Mark mark() const { return {values_.mark(), axes_.mark(), tensors_.mark()}; }
   void forget_after(Mark mark);
 
   // A run of a vector's elements, and how to get it.
@@ -54,6 +58,7 @@ class DimSources {
 
   ScopedTable<Value*> values_;
   ScopedTable<Axis> axes_;
+  ScopedTable<Value*> tensors_;
 };
 
 // Its elements under the facts known now, if it is an integer or boolean tensor and all are known.

@@ -39,6 +39,7 @@ class Sharer {
     for (Node* node : nodes) {
       if (node->is_erased()) continue;
       for (const auto& subgraph : node->subgraphs) walk(*subgraph);
+      if (rebuilds_ && node->op == Op::Expand) read_target_from_tensor(*node);
       for (Value* output : node->outputs()) {
         if (output != nullptr && !node->is_erased() && !simplify(*output, *node)) sources_.add(*output);
       }
@@ -76,6 +77,18 @@ class Sharer {
       return false;
     add_new_values(*rebuilt, newest);
     return true;
+  }
+
+  // A tensor of that shape may have come about since the target was put together.
+  void read_target_from_tensor(Node& expand) {
+    Value& target = expand.input(1);
+    Node* concat = has_one_use(target) ? producer_if(target, Op::Concat) : nullptr;
+    const auto elements = concat != nullptr ? known_elements(target) : std::nullopt;
+    Value* tensor = elements ? sources_.find_tensor(*elements) : nullptr;
+    if (tensor == nullptr || nodes_freed(*concat, {tensor}, 2) < 2) return;
+    static_cast<void>(rewriter_.attempt("rebuild-cheaper", expand, [&] {
+      return rewriter_.replace_values({{&target, &rewriter_.emit(Op::Shape, {tensor})}});
+    }));
   }
 
   void add_new_values(Value& value, uint64_t newest_old) {
