@@ -32,7 +32,8 @@ ensure_packages() {
   rm -rf "$folder"
   tool=$(type -P micromamba || type -P mamba || type -P conda || true)
   if [[ -n $tool ]]; then
-    "$tool" create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
+    "$tool" create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@" ||
+      { echo "dev: $tool could not install: $*" && exit 2; }
   else
     install_with_rattler "$folder" "$@"
   fi
