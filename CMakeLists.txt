@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(tensoropt VERSION 0.1.0 LANGUAGES CXX)
 
 option(TENSOROPT_TESTS "Build the tests" ON)
+option(TENSOROPT_FUZZERS "Build the fuzzers of the parsers too, which needs Clang" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -14,6 +15,8 @@ endif()
 
 find_package(Protobuf CONFIG REQUIRED)
 find_package(ONNX 1.22 CONFIG REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(mimalloc CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
@@ -26,6 +29,9 @@ find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 add_link_options(LINKER:--as-needed)
+if(TENSOROPT_FUZZERS)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 
 add_executable(generate_schemas ir/onnx/generate_schemas.cpp)
 target_link_libraries(generate_schemas PRIVATE ONNX::onnx protobuf::libprotobuf)
@@ -51,13 +57,14 @@ target_include_directories(tensoropt_library PUBLIC "$<BUILD_INTERFACE:${PROJECT
 target_include_directories(tensoropt_library SYSTEM PRIVATE "${ONNXRUNTIME_INCLUDE_DIR}")
 target_link_libraries(
   tensoropt_library PRIVATE ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus
-                            ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+                            absl::flat_hash_map absl::flat_hash_set ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(ir/runtime/session.cpp PROPERTIES COMPILE_DEFINITIONS
                                                               "TENSOROPT_ONNXRUNTIME=\"${ONNXRUNTIME_LIBRARY}\"")
 
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS cmd/*.cpp)
 add_executable(tensoropt ${program_sources})
 target_link_libraries(tensoropt PRIVATE tensoropt_library CLI11::CLI11 spdlog::spdlog nlohmann_json::nlohmann_json)
+target_link_libraries(tensoropt PRIVATE mimalloc)
 target_compile_definitions(tensoropt PRIVATE TENSOROPT_VERSION="${PROJECT_VERSION}")
 
 if(TENSOROPT_TESTS)

@@ -15,4 +15,5 @@ dependencies:
   - catch2=3.16.0
   - nlohmann_json=3.12.0
   - tomlplusplus=3.3.0
+  - mimalloc=3.4.1
   - zlib=1.3.2

@@ -1,8 +1,9 @@
 #include "ir/structure.h"
 
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
 #include <algorithm>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "ir/errors.h"
 #include "ir/text.h"
@@ -15,19 +16,18 @@ class Namer {
  public:
   void name_graph(Graph& graph) {
     const size_t outer_count = claimed_.size();
+    if (graph.parent() == nullptr) taken_.reserve(graph.nodes().size() + graph.initializers().size());
     Values clashing;
-    std::unordered_set<const Value*> interface;
+    const auto is_interface = [](const Value& value) { return value.is_input || value.is_output() || value.is_pinned; };
     const auto claim = [&](Value& value) {
       if (value.name.empty() || !taken_.insert(value.name).second) return clashing.push_back(&value);
       claimed_.push_back(value.name);
     };
     for_each_value(graph, [&](Value& value) {
-      if (!value.is_input && !value.is_output() && !value.is_pinned) return;
-      interface.insert(&value);
-      claim(value);
+      if (is_interface(value)) claim(value);
     });
     for_each_value(graph, [&](Value& value) {
-      if (!interface.contains(&value)) claim(value);
+      if (!is_interface(value)) claim(value);
     });
     for (Value* value : clashing) {
       value->name = unused_name(value->name.empty() ? stem_for(*value) : value->name);
@@ -37,6 +37,7 @@ class Namer {
     for (Node& node : graph.nodes()) {
       for (const auto& subgraph : node.subgraphs) name_graph(*subgraph);
     }
+    if (graph.parent() == nullptr) return;
     for (; claimed_.size() > outer_count; claimed_.pop_back()) taken_.erase(claimed_.back());
   }
 
@@ -54,7 +55,7 @@ class Namer {
 
   // ONNX Runtime refuses two nodes of one name in a graph.
   void name_nodes(Graph& graph) {
-    std::unordered_set<std::string_view> names;
+    absl::flat_hash_set<std::string_view> names;
     std::vector<Node*> clashing;
     for (Node& node : graph.nodes()) {
       if (!node.name.empty() && !names.insert(node.name).second) clashing.push_back(&node);
@@ -66,12 +67,12 @@ class Namer {
     }
   }
 
-  std::unordered_set<std::string_view> taken_;
+  absl::flat_hash_set<std::string_view> taken_;
   std::vector<std::string_view> claimed_;
-  std::unordered_map<std::string, int64_t> counts_;
+  absl::flat_hash_map<std::string, int64_t> counts_;
 };
 
-void verify_graph(Graph& graph, std::unordered_map<const Value*, size_t>& unseen_uses) {
+void verify_graph(Graph& graph, absl::flat_hash_map<const Value*, size_t>& unseen_uses) {
   const auto define = [&](const Value* value) {
     if (value == nullptr) return;
     if (&value->graph() != &graph) throw InternalError(cat(quote(value->name), " belongs to another graph"));
@@ -96,8 +97,8 @@ void verify_graph(Graph& graph, std::unordered_map<const Value*, size_t>& unseen
   check_inputs(graph.sink());
   if (graph.outputs().size() != graph.output_infos.size()) throw InternalError("an output has no declaration");
   for_each_value(graph, [&](const Value& value) {
-    if (unseen_uses.at(&value) != 0) throw InternalError(cat("the use list of ", quote(value.name), " is wrong"));
-    unseen_uses.erase(&value);
+    if (unseen_uses.extract(&value).mapped() != 0)
+      throw InternalError(cat("the use list of ", quote(value.name), " is wrong"));
   });
 }
 
@@ -105,7 +106,7 @@ void verify_graph(Graph& graph, std::unordered_map<const Value*, size_t>& unseen
 
 void sort_topologically(Graph& graph) {
   enum class State : uint8_t { kNew, kOpen, kPlaced };
-  std::unordered_map<const Node*, State> states;
+  absl::flat_hash_map<const Node*, State> states;
   std::vector<Node*> stack;
   for (Node& node : graph.nodes()) stack.push_back(&node);
   std::ranges::reverse(stack);
@@ -137,7 +138,8 @@ void assign_names(Model& model) {
 }
 
 void verify_structure(Model& model) {
-  std::unordered_map<const Value*, size_t> unseen_uses;
+  absl::flat_hash_map<const Value*, size_t> unseen_uses;
+  unseen_uses.reserve(model.graph.nodes().size());
   for (Graph* root : model.roots()) verify_graph(*root, unseen_uses);
 }
 

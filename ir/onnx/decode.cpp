@@ -1,7 +1,8 @@
 #include "ir/onnx/decode.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
-#include <unordered_map>
 
 #include "ir/binding.h"
 #include "ir/limits.h"
@@ -35,7 +36,7 @@ struct Scope {
     size_t position;  // of its node, counted from 1
   };
   Scope* outer = nullptr;
-  std::unordered_map<std::string_view, Definition> values;
+  absl::flat_hash_map<std::string_view, Definition> values;
   size_t position = 0;
   bool is_sorted = true;
 

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <cstdint>
-#include <unordered_map>
 #include <vector>
 
 namespace tensoropt {
@@ -29,7 +30,15 @@ class ScopedTable {
 
   size_t mark() const { return entries_.size(); }
   void forget_after(size_t mark) {
-    for (; entries_.size() > mark; entries_.pop_back()) newest_[entries_.back().hash] = entries_.back().older;
+    if (mark == 0) {
+      entries_.clear();
+      newest_.clear();
+    }
+    for (; entries_.size() > mark; entries_.pop_back()) {
+      const Entry& entry = entries_.back();
+      if (entry.older == kNone) newest_.erase(entry.hash);
+      if (entry.older != kNone) newest_[entry.hash] = entry.older;
+    }
   }
 
  private:
@@ -40,7 +49,7 @@ class ScopedTable {
     size_t older;
   };
   std::vector<Entry> entries_;
-  std::unordered_map<uint64_t, size_t> newest_;
+  absl::flat_hash_map<uint64_t, size_t> newest_;
 };
 
 }  // namespace tensoropt
