@@ -98,11 +98,15 @@ class Pipeline {
     keep_nodes(model_, options_.kept);
     // Runtimes may skip a dead node, so its shapes prove nothing.
     if (is_selected(dead_code_pass().name)) driver_for({&dead_code_pass()}).run_once();
-    if (!in_stage(passes_, Pass::Stage::kSimplify).empty()) read_named_broadcasts(model_);
+    if (options_.named_broadcast || !in_stage(passes_, Pass::Stage::kSimplify).empty()) read_named_broadcasts(model_);
     infer(true);
     if (options_.after_step && is_selected(kInferShapes)) after_step(kInferShapes);
-    if (model_.functions.empty() || (!options_.inline_functions && legality_.allows_everything())) return;
-    while (driver_for({&inline_functions_pass()}).run_to_fixed_point()) infer();
+    while (inline_calls()) infer();
+  }
+
+  bool inline_calls() {
+    if (model_.functions.empty() || (!options_.inline_functions && legality_.allows_everything())) return false;
+    return driver_for({&inline_functions_pass()}).run_to_fixed_point();
   }
 
   void change_opset(int64_t opset) {
@@ -120,6 +124,8 @@ class Pipeline {
     for (; round <= kMaxRounds; ++round) {
       // Should two rules ever undo each other, legality has the last word.
       bool changed = round < kMaxRounds - 2 && simplifier_.run_to_fixed_point();
+      // A converted model may show fewer ranks than the one whose functions were judged.
+      if (!changed) changed = inline_calls();
       if (!changed) changed = legalizer_.run_to_fixed_point();
       if (!changed && options_.lift_io) changed = lift_interface(model_, legality_, result_.lifted);
       if (!changed) break;

@@ -56,6 +56,17 @@ TEST_CASE("A matrix product broadcasts its batch dims alone") {
       "}");
 }
 
+TEST_CASE("A left operand stays expanded where the inner dim may be empty") {
+  const auto product_over = [](std::string_view inner) {
+    return cat("g (float[1,3,", inner, "] a, float[4,", inner, ",2] b) => (float[4,3,2] y) <int64[3] s = {4,1,1}>",
+               "{ e = Expand(a, s) y = MatMul(e, b) }");
+  };
+  check_rule("bypass-broadcast", product_over("5"), "MatMul");
+  const auto model = model_from(product_over("K"));
+  optimize(*model);
+  CHECK(operators_of(*model) == "Expand MatMul");
+}
+
 TEST_CASE("Explicit form gives operands one shape, and implicit form undoes that") {
   const std::pair<const char*, const char*> cases[] = {
       {"g (float[2,3] a, float[3] b) => (float[2,3] y) { y = Add(a, b) }", "Expand Add"},

@@ -125,6 +125,9 @@ TEST_CASE("A 1-D convolution or pool becomes a 2-D one") {
                "Reshape Reshape Conv Reshape", limit("Conv.operands.X", "min_rank = 4"));
   check_fitted("g (float[N,2,9] x) => (float[N,2,?] y) { y = MaxPool<kernel_shape = [3], pads = [0,1]>(x) }",
                "Reshape MaxPool Reshape", limit("MaxPool", "min_rank = 4"));
+  check_fitted(at_opset(19, R"(g (float[3,2,5] x) => (float[3,2,5] y) {
+                 y = AveragePool<kernel_shape = [3], pads = [1,1], count_include_pad = 1>(x) })"),
+               "Reshape AveragePool Reshape", limit("AveragePool", "min_rank = 4"));
   check_refused("g (float[1,2,4,4,4] x) => (float[1,2,3,3,3] y) { y = MaxPool<kernel_shape = [2,2,2]>(x) }",
                 limit("MaxPool", "max_rank = 4"));
 }

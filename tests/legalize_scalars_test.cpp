@@ -112,3 +112,20 @@ TEST_CASE("A target with no scalar inputs or outputs needs --lift-io") {
   CHECK(lifted.operators == "Exp");
   CHECK(lifted.result.lifted == Names{"x", "y"});
 }
+
+TEST_CASE("Lifting for a wrap whose axes come at run time settles") {
+  const Rewritten lifted = rewrite(R"(g (int64 a, int64 b, int64[2] axes) => (int64[1,1] y) {
+    s = Add(a, b) y = Unsqueeze(s, axes) })",
+                                   {.target = load_profile("opencv4")});
+  CHECK(lifted.model->warnings.empty());
+}
+
+TEST_CASE("Two outputs with one scalar value settle") {
+  for (const bool lift_io : {false, true}) {
+    const Rewritten lifted =
+        rewrite("g (int64[2] x) => (int64 y, int64 z) <int64 i = {0}> { z = Gather<axis = -1>(x, i) y = Identity(z) }",
+                {.target = load_profile("opencv4"), .lift_io = lift_io});
+    CHECK(lifted.model->warnings.empty());
+    CHECK(lifted.result.is_legal() == lift_io);
+  }
+}

@@ -84,3 +84,9 @@ TEST_CASE("check takes a model with Broadcast as explicit") {
   CHECK(run_tensoropt({"check", plain, "--broadcast", "explicit"}).status == 1);
   CHECK(run_tensoropt({"check", written, "--broadcast", "explicit"}).status == 0);
 }
+
+TEST_CASE("Broadcast is not inlined on a second run that only legalizes") {
+  const Rewritten written = rewrite("g () => (float[2] y) <float x = {0.5}, int64[1] s = {2}> { y = Expand(x, s) }",
+                                    {.named_broadcast = true, .passes = {"spell-broadcasts"}});
+  CHECK(sizes_of_calls(*written.model) == std::vector<Ints>{{2}});
+}

@@ -193,3 +193,13 @@ TEST_CASE("A Clip with crossed bounds still loads at an older opset") {
                 {.opset = 10})
             .operators == "Clip");
 }
+
+TEST_CASE("A Range that becomes a Loop keeps its rank, so the model settles") {
+  const auto model = model_from(R"(<ir_version: 10, opset_import: ["" : 20, "local" : 1]>
+    g (float[N] b, int64 n, float[4,N] x) => (float[?,N] y) <int64 zero = {0}, int64 one = {1}> {
+      rows = Range(zero, n, one) a = Gather(x, rows) y = local.f(a, b) }
+    <domain: "local", opset_import: ["" : 20]> f (a, b) => (y) { y = Add(a, b) })");
+  optimize(*model, {.broadcast = BroadcastForm::kFlag});
+  CHECK(model->graph.output(0).has_rank(2));
+  CHECK(optimize(*model, {.broadcast = BroadcastForm::kFlag}).statistics.rewrites == 0);
+}

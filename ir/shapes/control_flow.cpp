@@ -70,6 +70,8 @@ Type stacked(Type slice, Dim count, int64_t axis) {
 
 // After no trip at all, a runtime can only take the slices' shape from the body's declaration.
 Type possibly_unrun(Type slice, const ValueInfo& info) {
+  // With none it gives [0], which is right for scalars.
+  if (slice.shape && slice.shape->empty() && (!info.type || !info.type->shape)) return slice;
   if (!slice.shape || !info.type || !info.type->shape || info.type->shape->size() != slice.shape->size())
     return without_dims(slice);
   for (size_t axis = 0; axis < slice.shape->size(); ++axis) {

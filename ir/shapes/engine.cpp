@@ -28,8 +28,10 @@ void apply_rules(ShapeContext& context) {
   }
   for (size_t i = 0; i < context.output_count(); ++i) {
     auto& shape = context.output(i).shape;
-    if (shape && shape->size() > limits::kRank) shape.reset();
-    if (!shape) continue;
+    if (!shape || shape->size() > limits::kRank) {
+      shape.reset();
+      continue;
+    }
     for (const Dim dim : *shape) {
       if (dim.is_constant() && dim.value() < 0) context.fail(cat("its result would have a dim of ", dim));
     }

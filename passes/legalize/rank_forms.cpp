@@ -264,6 +264,7 @@ class RankForm {
   }
 
   // A 1-D convolution is a 2-D one over an image of width 1.
+  // The new axes come first: ONNX Runtime's AveragePool miscounts the pads of an axis that an unpadded one follows.
   Node* with_more_spatial_axes() {
     const size_t rank = shape().size();
     if (rank < 2 || rank >= min_rank_ || node_.outputs().size() > 1) return nullptr;
@@ -271,7 +272,7 @@ class RankForm {
     for (size_t i = 0; i < inputs_.size(); ++i) {
       if (!is_data(i) || !inputs_[i]->has_rank(rank)) continue;
       Shape longer = inputs_[i]->shape();
-      longer.resize(min_rank_, 1);
+      longer.insert(longer.begin() + 2, added, 1);
       if (!reshape(i, longer)) return nullptr;
     }
     Attributes attributes = node_.attributes;
@@ -279,7 +280,7 @@ class RankForm {
       if (attribute.kind != AttrKind::kInts) continue;
       Ints list = attribute.list<Ints>();
       if (attribute.name == "pads") list.insert(list.begin() + std::ssize(list) / 2, added, 0);
-      list.insert(list.end(), added, attribute.name == "pads" || attribute.name == "output_padding" ? 0 : 1);
+      list.insert(list.begin(), added, attribute.name == "pads" || attribute.name == "output_padding" ? 0 : 1);
       attribute.values = std::move(list);
     }
     return finish(std::move(attributes));

@@ -53,15 +53,22 @@ bool is_unwanted_wrap(const Node* node, const Rewriter& rewriter) {
 // Pushes unwanted wraps outwards, until the value is [1] from its producer to its consumers.
 Outcome lift_through(Node& node, Rewriter& rewriter) {
   if (rewriter.legality().allows_everything() || node.op == Op::kUnknown) return declined();
+  // It only gives an output a second name, and a second wrap would be merged with the first again.
+  if (node.op == Op::Identity && node.input(0).is_output()) return declined();
   bool beside_wrap = false;
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const Value* input = node.inputs()[i];
     beside_wrap |= input != nullptr && input->is_scalar() && carries_data(node.role(i)) &&
                    is_unwanted_wrap(input->producer(), rewriter);
   }
+  // The wrap that a value was lifted for goes too, or unwrapping would undo the lift.
+  if (is_unwanted_wrap(&node, rewriter) && node.input(0).is_scalar()) {
+    const Node* lowering = producer_if(node.input(0), kReshaping);
+    beside_wrap |= lowering != nullptr && is_scalar_wrap(*lowering);
+  }
   if (beside_wrap && has_trait(node.op, kReshaping)) {
     Value* direct = node.output().has_shape()
-                        ? emit_reshape_to(rewriter, node.input(0).producer()->input(0), node.output().shape())
+                        ? emit_reshape_to(rewriter, node.input(0).producer()->input(0), Shape(node.output().rank(), 1))
                         : nullptr;
     return direct != nullptr ? rewriter.replace(node, *direct) : declined();
   }
