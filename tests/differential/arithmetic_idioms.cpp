@@ -76,8 +76,13 @@ Operand clip(Builder& b, const Operand& x) {
     require(low <= high);
     return b.loosen(b.unary(cat("Clip<min=", low, ", max=", high, '>'), source), Exactness::kButSignOfZero);
   }
-  Operands operands{source, b.chance(80) ? b.number(kFloat, low) : Operand()};
-  if (operands[1].name.empty() || b.chance(70)) operands.push_back(b.number(kFloat, high));
+  const auto bound = [&](double value) {
+    const Operand number = b.chance(75) ? b.number(kFloat, value) : b.input(kFloat, {});
+    require(!number.is_wild);
+    return number;
+  };
+  Operands operands{source, b.chance(80) ? bound(low) : Operand()};
+  if (operands[1].name.empty() || b.chance(70)) operands.push_back(bound(high));
   return b.loosen(b.emit("Clip", operands, kFloat, x.shape), Exactness::kButSignOfZero);
 }
 
@@ -138,6 +143,12 @@ Operand reduction(Builder& b, const Operand& x) {
                             op == "ReduceMax" || op == "ReduceMin" ? Exactness::kButSignOfZero : Exactness::kRounded);
   if (axes.empty() || b.chance(65)) return result;
   return keeps_dims ? b.squeeze(result, axes) : b.unsqueeze(result, axes);
+}
+
+Operand dot_product(Builder& b, const Operand& x) {
+  require(x.elem == kFloat && x.rank() > 0);
+  const Operand products = b.binary("Mul", x, b.some(kFloat, b.chance(80) ? x.shape : b.narrower(x.shape)));
+  return b.rounded(b.reduce("ReduceSum", products, b.chance(80) ? Ints() : Ints{b.any_axis(x)}, b.chance(50)));
 }
 
 // What autodiff writes for a broadcast operand: the gradient summed back to that operand's shape.
@@ -208,7 +219,7 @@ Operand repeat(Builder& b, const Operand& x) {
 std::vector<Idiom> arithmetic_idioms() {
   return {unary,     unary,     binary,       binary,     binary,     special_operand, special_operand, special_operand,
           power,     variadic,  clip,         leaky,      comparison, where,           casts,           casts,
-          reduction, reduction, gradient_sum, size_query, repeat,     size_arithmetic};
+          reduction, reduction, gradient_sum, size_query, repeat,     size_arithmetic, dot_product};
 }
 
 }  // namespace tensoropt::fuzz

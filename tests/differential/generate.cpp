@@ -21,12 +21,16 @@ Operand starting_point(Builder& b) {
 Operand grow(Builder& b, Operand x, int64_t count) {
   Idiom idiom = any_idiom(b);
   for (int attempt = 0; count > 0 && attempt < 30; ++attempt) {
+    const size_t steps = b.program.steps.size();
+    const size_t visible = b.visible.size();
     try {
       x = b.visible.emplace_back(idiom(b, x));
       --count;
       // Many rules are about two nodes of a kind.
       if (b.chance(30)) continue;
-    } catch (const Unfit&) {  // NOLINT(bugprone-empty-catch): what it left behind is pruned
+    } catch (const Unfit&) {
+      b.program.steps.resize(steps);
+      b.visible.resize(visible);
     }
     idiom = any_idiom(b);
   }
@@ -56,6 +60,7 @@ Program generate(uint64_t seed, bool for_fast_math) {
   Operands roots = program.outputs;
   if (b.chance(20) && !b.visible.empty()) roots.push_back(b.pick(b.visible));
   prune(program.steps, roots);
+  program.keeps_unused_initializers = b.chance(5);
   return std::move(program);
 }
 

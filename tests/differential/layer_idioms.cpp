@@ -70,8 +70,8 @@ Operand matmul(Builder& b, const Operand& given) {
   if (x.rank() > 1) shape.push_back(x.shape.end()[-2]);
   other.push_back(x.shape.back());
   const bool has_columns = other.size() > 1 || b.chance(88);
-  // And it leaves the product with an empty vector uninitialized.
-  require(x.shape.back().least() > 0 || (has_columns && x.rank() > 1));
+  // And over an empty inner dim it is right only for two matrices.
+  require(x.shape.back().least() > 0 || (has_columns && x.rank() == 2 && other.size() == 1));
   if (has_columns) shape.push_back(other.emplace_back(b.any_size()));
   const bool flips = has_columns && b.chance(25);
   if (flips) std::swap(other.end()[-1], other.end()[-2]);

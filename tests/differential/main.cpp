@@ -56,14 +56,15 @@ class Campaign {
     if (trial.fault) report({program, setups[trial.fault->setup], *trial.fault});
   }
 
-  // Only the first of each kind and rule is shrunk.
+  // Only the first few of each kind and rule are shrunk.
   void report(Failure failure) {
     const std::string rule = guilty_rule(failure);
     std::string gist = failure.fault.detail.substr(0, 24);
     std::erase_if(gist, [](unsigned char c) { return std::isdigit(c) != 0; });
     const std::string signature = cat(failure.fault.kind, ": ", rule.empty() ? gist : rule);
-    ++counts_["FAULT " + signature];
-    if (!signatures_.insert(signature).second) return;
+    constexpr int64_t kMostShrunk = 8;
+    signatures_.insert(signature);
+    if (++counts_["FAULT " + signature] > kMostShrunk) return;
     failure = shrink(std::move(failure));
     const std::string path = cat(arguments_.out, '/', failure.fault.kind, '-', failure.program.seed, ".onnxtxt");
     const std::string guilty = guilty_rule(failure);

@@ -109,7 +109,7 @@ std::string text_of(const Program& program) {
   Operands inputs = used_inputs(program);
   std::vector<std::string> initializers;
   for (const Step& each : program.initializers) {
-    if (!words.contains(each.results[0].name)) continue;
+    if (!words.contains(each.results[0].name) && !program.keeps_unused_initializers) continue;
     initializers.push_back(cat(declarations_of(each.results, program), " = ", each.text));
     if (program.is_ir_3) inputs.push_back(each.results[0]);
   }

@@ -73,6 +73,7 @@ struct Program {
   int64_t opset = 0;
   // Its initializers are listed as inputs, and are constants all the same.
   bool is_ir_3 = false;
+  bool keeps_unused_initializers = false;
   std::map<std::string, Size> symbols;
   Operands inputs;
   Steps initializers;

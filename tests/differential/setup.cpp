@@ -2,14 +2,19 @@
 
 #include "ir/text.h"
 #include "passes/registry.h"
+#include "tests/program.h"
 
 namespace tensoropt::fuzz {
 namespace {
+
+const std::string kOwnProfile = "tests/differential/constant-operands.toml";
 
 const std::map<std::string, Profile>& profiles() {
   static const auto kProfiles = [] {
     std::map<std::string, Profile> loaded;
     for (const std::string& name : builtin_profile_names()) loaded[name] = load_profile(name);
+    // It asks for what no built-in target does.
+    loaded[kOwnProfile] = load_profile(test::source_path(kOwnProfile));
     return loaded;
   }();
   return kProfiles;
