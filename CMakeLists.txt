@@ -64,7 +64,7 @@ set_source_files_properties(ir/runtime/session.cpp PROPERTIES COMPILE_DEFINITION
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS cmd/*.cpp)
 add_executable(tensoropt ${program_sources})
 target_link_libraries(tensoropt PRIVATE tensoropt_library CLI11::CLI11 spdlog::spdlog nlohmann_json::nlohmann_json)
-target_link_libraries(tensoropt PRIVATE mimalloc)
+target_link_libraries(tensoropt PRIVATE mimalloc tomlplusplus::tomlplusplus)
 target_compile_definitions(tensoropt PRIVATE TENSOROPT_VERSION="${PROJECT_VERSION}")
 
 if(TENSOROPT_TESTS)

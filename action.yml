@@ -6,8 +6,11 @@ inputs:
     description: Paths or globs, one on each line
     default: "**/*.onnx"
   target:
-    description: A built-in target, or the path of a profile
-    default: onnx
+    description: A built-in target, or the path of a profile. By default that of the configuration file, or else onnx
+    default: ""
+  config:
+    description: The path of a configuration file, such as tensoropt.toml
+    default: ""
   options:
     description: More options of tensoropt check, quoted as in a shell but not expanded
     default: ""
@@ -36,4 +39,5 @@ runs:
       env:
         MODELS: ${{ inputs.models }}
         TARGET: ${{ inputs.target }}
+        CONFIG: ${{ inputs.config }}
         OPTIONS: ${{ inputs.options }}

@@ -1,4 +1,5 @@
 // One function and one file for each command. Each declares its options, parses them and returns the exit status.
+// Completion and --config call them just to hear the options, so none may act before parse().
 #pragma once
 
 #include "cmd/command_line.h"
@@ -15,7 +16,24 @@ int run_check(CommandLine& command_line);
 int run_report(CommandLine& command_line);
 int run_verify(CommandLine& command_line);
 int run_shapes(CommandLine& command_line);
+int run_probe(CommandLine& command_line);
 int run_targets(CommandLine& command_line);
 int run_passes(CommandLine& command_line);
+int run_completion(CommandLine& command_line);
+
+struct Command {
+  std::string name;
+  std::string summary;
+  int (*run)(CommandLine&);
+};
+
+const std::vector<Command>& named_commands();
+// The one that runs when none is named.
+const Command& optimize_command();
+// Removes the command's name from the arguments, if it is there.
+const Command& take_command(std::vector<std::string>& arguments);
+bool may_precede_command(const std::string& argument);
+// Those that take --config.
+std::vector<CommandOptions> configurable_commands();
 
 }  // namespace tensoropt

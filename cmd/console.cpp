@@ -1,5 +1,6 @@
 #include "cmd/console.h"
 
+#include <poll.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/ansicolor_sink.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 
 #include "cmd/progress_bar.h"
 #include "ir/blob.h"
+#include "ir/errors.h"
 
 namespace tensoropt {
 namespace {
@@ -64,7 +66,13 @@ void log_warnings(const std::vector<std::string>& messages) {
 
 void print_result(std::string_view text) {
   erase_progress();
-  write_all(result_descriptor, text, "standard output");
+  try {
+    write_all(result_descriptor, text, "standard output");
+  } catch (const InputError&) {
+    pollfd reader{result_descriptor, POLLOUT, 0};
+    if (poll(&reader, 1, 0) == 1 && (reader.revents & POLLERR) != 0) throw ReaderLeft();
+    throw;
+  }
 }
 
 void send_results_to_standard_error() { result_descriptor = STDERR_FILENO; }

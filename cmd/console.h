@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -24,7 +25,9 @@ void log_warning(std::string_view message);
 void log_detail(std::string_view message);
 void log_warnings(const std::vector<std::string>& messages);
 
-// Throws InputError if it cannot be written.
+// The pipe for results was closed, as by `head`, which is worth no message.
+struct ReaderLeft : std::exception {};
+// Throws ReaderLeft, or InputError if it cannot be written for another reason.
 void print_result(std::string_view text);
 // For when standard output carries a model.
 void send_results_to_standard_error();

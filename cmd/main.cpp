@@ -7,8 +7,8 @@
 #include <new>
 
 #include "cmd/commands.h"
+#include "cmd/completion/candidates.h"
 #include "cmd/console.h"
-#include "cmd/probe/probe.h"
 #include "ir/errors.h"
 #include "ir/staging.h"
 #include "ir/text.h"
@@ -16,55 +16,41 @@
 namespace tensoropt {
 namespace {
 
-struct Command {
-  std::string name;
-  std::string summary;
-  int (*run)(CommandLine&);
-};
-
-const std::vector<Command>& commands() {
-  static const std::vector<Command> kCommands{
-      {"check", "List what a target refuses in each model, and fail if there is any", run_check},
-      {"report", "Show which operators take scalars, on a target or in a model", run_report},
-      {"verify", "Run two models in ONNX Runtime and compare their results", run_verify},
-      {"shapes", "Print each value's inferred type and shape", run_shapes},
-      {"probe", "Measure a backend and write its profile", run_probe},
-      {"targets", "List the built-in targets", run_targets},
-      {"passes", "List the passes", run_passes},
-  };
-  return kCommands;
-}
-
 std::string overview() {
-  std::string text =
-      "Makes an ONNX model smaller, and legal for the backend that must run it.\n\nOther commands, each with its own "
-      "--help:\n";
-  for (const Command& command : commands())
-    text += cat("  tensoropt ", command.name, std::string(9 - command.name.size(), ' '), command.summary, '\n');
+  std::string text = optimize_command().summary + "\n\nOther commands, each with its own --help:\n";
+  for (const Command& command : named_commands())
+    text += cat("  tensoropt ", command.name, std::string(12 - command.name.size(), ' '), command.summary, '\n');
   return text;
 }
 
-void reject_misspelt_command(const std::string& word) {
+void reject_misspelt_command(const std::vector<std::string>& arguments) {
+  const auto word = std::ranges::find_if_not(arguments, may_precede_command);
   std::error_code ignored;
-  if (word.find_first_of("./-") != std::string::npos || std::filesystem::exists(word, ignored)) return;
+  if (word == arguments.end() || word->find_first_of("./-") != std::string::npos ||
+      std::filesystem::exists(*word, ignored)) {
+    return;
+  }
+  if (*word == optimize_command().name) throw InputError("optimizing needs no command: tensoropt MODEL -o OUT");
   std::vector<std::string> names;
-  for (const Command& command : commands()) names.push_back(command.name);
-  throw InputError(cat("there is no command or file ", quote(word), suggestion(word, names)));
+  for (const Command& command : named_commands()) names.push_back(command.name);
+  throw InputError(cat("there is no command or file ", quote(*word), suggestion(*word, names)));
 }
 
 int dispatch(std::vector<std::string> arguments) {
-  const auto word =
-      std::ranges::find_if(arguments, [](const std::string& argument) { return argument != "-q" && argument != "-v"; });
-  const auto command =
-      word == arguments.end() ? commands().end() : std::ranges::find(commands(), *word, &Command::name);
-  if (command != commands().end()) {
-    arguments.erase(word);
-    CommandLine command_line("tensoropt " + command->name, command->summary, std::move(arguments));
-    return command->run(command_line);
+  if (!arguments.empty() && arguments[0] == kCandidatesCommand) {
+    print_result(completion_candidates({arguments.begin() + 1, arguments.end()}));
+    return kExitDone;
   }
-  if (word != arguments.end()) reject_misspelt_command(*word);
-  CommandLine command_line("tensoropt", overview(), std::move(arguments));
-  return run_optimize(command_line);
+  if (arguments.size() == 1 && arguments[0] == "help") arguments[0] = "--help";
+  const Command& command = take_command(arguments);
+  const bool is_named = &command != &optimize_command();
+  if (!is_named) reject_misspelt_command(arguments);
+  CommandLine command_line({.command = command.name,
+                            .program = is_named ? "tensoropt " + command.name : "tensoropt",
+                            .description = is_named ? command.summary : overview(),
+                            .arguments = std::move(arguments),
+                            .all_options = configurable_commands});
+  return command.run(command_line);
 }
 
 void clean_up_and_die(int signal) {
@@ -85,6 +71,8 @@ void handle_signals() {
 int run(const std::vector<std::string>& arguments) {
   try {
     return dispatch(arguments);
+  } catch (const ReaderLeft&) {
+    return kExitBadInput;
   } catch (const InputError& error) {
     log_error(error.what());
     return kExitBadInput;

@@ -7,6 +7,7 @@
 #include "ir/errors.h"
 #include "ir/limits.h"
 #include "ir/text.h"
+#include "passes/registry.h"
 
 namespace tensoropt {
 namespace {
@@ -27,26 +28,38 @@ uint64_t parse_size(std::string_view text) {
   return static_cast<uint64_t>(bytes);
 }
 
+std::vector<std::string> pass_names(std::vector<std::string> names) {
+  for (const Pass* pass : all_passes()) names.emplace_back(pass->name);
+  return names;
+}
+
 }  // namespace
 
 void ModelFlags::add_target_flags(CommandLine& command_line) {
   command_line.group("Target");
-  command_line.option("--target", "NAME|FILE", target_,
-                      "The backend's profile (default: onnx); see 'tensoropt targets'");
-  command_line.choice("--broadcast", broadcast_, {kBroadcastForms.begin(), kBroadcastForms.end()},
-                      "How broadcasts are written (default: as the target wants)");
+  command_line
+      .option("--target", "NAME|FILE", target_, "The backend's profile (default: onnx); see 'tensoropt targets'")
+      .file()
+      .offers(builtin_profile_names);
+  add_form_flags(command_line);
   command_line.choice("--broadcast-op", broadcast_op_, {"Expand", "Broadcast"},
                       "The operator that spells out a broadcast");
+}
+
+void ModelFlags::add_form_flags(CommandLine& command_line) {
+  command_line.choice("--broadcast", broadcast_, {kBroadcastForms.begin(), kBroadcastForms.end()},
+                      "How broadcasts are written (default: as the target wants)");
   command_line.flag("--lift-io", options_.lift_io, "Let scalar inputs and outputs become [1]");
 }
 
 void ModelFlags::add_interface_flags(CommandLine& command_line) {
   InterfaceEdits& edits = options_.edits;
   command_line.group("Model");
-  command_line.option("--input-shape", "NAME:DIMS", edits.input_shapes, "Set an input's shape, as in x:1,3,224,224");
-  command_line.option("--dim", "NAME=SIZE", edits.dims, "Fix a named dim, as in batch=1", true);
+  command_line.option("--input-shape", "NAME:DIMS", edits.input_shapes, "Set an input's shape, as in x:1,3,224,224")
+      .by_name(':');
+  command_line.option("--dim", "NAME=SIZE", edits.dims, "Fix a named dim, as in batch=1", true).by_name('=');
   command_line.option("--assume", "CONDITION", options_.assumptions, "Promise something of the dims, as in 'seq>=1'");
-  command_line.option("--bind", "NAME=VALUE", edits.bindings, "Make an input a constant, as in lr=0.01");
+  command_line.option("--bind", "NAME=VALUE", edits.bindings, "Make an input a constant, as in lr=0.01").by_name('=');
   command_line.option("--expose", "NAME", edits.exposed, "Make a constant an input, with its value as the default",
                       true);
   command_line.option("--outputs", "A,B", edits.outputs, "Make these values the outputs", true);
@@ -59,12 +72,19 @@ void ModelFlags::add_rewriting_flags(CommandLine& command_line) {
   command_line.flag("--inline-functions", options_.inline_functions,
                     "Replace calls of local functions by their bodies");
   command_line.group("Passes");
-  command_line.option("--passes", "A,B", options_.passes, "Run only these, or 'none'; see 'tensoropt passes'", true);
-  command_line.option("--skip", "A,B", options_.skipped, "Run all but these", true);
+  command_line.option("--passes", "A,B", options_.passes, "Run only these, or 'none'; see 'tensoropt passes'", true)
+      .offers([] { return pass_names({"none"}); })
+      .if_empty("none");
+  command_line.option("--skip", "A,B", options_.skipped, "Run all but these", true).offers([] {
+    return pass_names({});
+  });
   command_line.option("--keep", "NODE", options_.kept, "Leave this node as it is");
   command_line.flag("--fast-math", options_.fast_math,
                     "Allow rewrites that can move an overflow, a NaN or the sign of a zero");
-  command_line.option("--fold-limit", "SIZE", fold_limit_,
+  const auto take_limit = [this](const std::string& text) {
+    if (!text.empty()) options_.fold_limit = parse_size(trim(text));
+  };
+  command_line.option("--fold-limit", "SIZE", take_limit,
                       "How much folding may add to the file (default: up to 1MiB, where that saves many nodes)");
 }
 
@@ -75,12 +95,12 @@ Options ModelFlags::options() const {
     options.broadcast =
         static_cast<BroadcastForm>(std::ranges::find(kBroadcastForms, broadcast_) - kBroadcastForms.begin());
   options.named_broadcast = broadcast_op_ == "Broadcast";
-  if (!fold_limit_.empty()) options.fold_limit = parse_size(trim(fold_limit_));
   return options;
 }
 
 void VerifyFlags::add_to(CommandLine& command_line) {
-  command_line.option("--inputs", "FILE.npz", options_.input_files, "Run on these arrays instead of made-up ones");
+  command_line.option("--inputs", "FILE.npz", options_.input_files, "Run on these arrays instead of made-up ones")
+      .file();
   command_line.option("--rtol", "X", options_.tolerance.rtol,
                       "Relative tolerance (default: 1e-4; 2e-2 for half floats)");
   command_line.option("--atol", "X", options_.tolerance.atol,

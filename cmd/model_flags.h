@@ -10,6 +10,8 @@ namespace tensoropt {
 class ModelFlags {
  public:
   void add_target_flags(CommandLine& command_line);
+  // Those of the target flags that say how broadcasts and scalars are written.
+  void add_form_flags(CommandLine& command_line);
   // Those that fix dims or change the inputs and outputs.
   void add_interface_flags(CommandLine& command_line);
   void add_rewriting_flags(CommandLine& command_line);
@@ -22,7 +24,6 @@ class ModelFlags {
   std::string target_ = "onnx";
   std::string broadcast_;
   std::string broadcast_op_ = "Expand";
-  std::string fold_limit_;
 };
 
 class VerifyFlags {

@@ -115,10 +115,16 @@ int run_optimize(CommandLine& command_line) {
   std::vector<std::string> inputs;
   Destinations to;
   command_line.positional("MODEL", inputs, "The model to optimize; several with --out-dir");
-  command_line.option("-o,--output", "OUT", to.output, "Where to write the result");
-  command_line.option("--out-dir", "DIR", to.folder, "Write each result into this folder, under its model's name");
+  command_line.option("-o,--output", "OUT", to.output, "Where to write the result")
+      .file()
+      .per_command()
+      .yields_to("out-dir");
+  command_line.option("--out-dir", "DIR", to.folder, "Write each result into this folder, under its model's name")
+      .folder()
+      .yields_to("output");
   command_line.option("-j,--jobs", "N", at_once,
                       "How many models to work on at once (default, or 0: one for each core)");
+  command_line.allow_config_file();
   model_flags.add_target_flags(command_line);
   command_line.flag("--best-effort", job.best_effort, "Write the model even if some nodes stay illegal");
   model_flags.add_interface_flags(command_line);
@@ -128,10 +134,11 @@ int run_optimize(CommandLine& command_line) {
   command_line.flag("--verify", verify, "Run both models in ONNX Runtime, and write nothing if they differ");
   verify_flags.add_to(command_line);
   command_line.group("Seeing");
-  command_line.choice("--format", to.format, {"table", "json"}, "How the summary is printed");
-  command_line.option("--summary", "FILE.json", to.summary, "Also write the summary as JSON");
+  command_line.choice("--format", to.format, {"table", "json"}, "How the summary is printed").per_command();
+  command_line.option("--summary", "FILE.json", to.summary, "Also write the summary as JSON").file();
   command_line.flag("--explain", explain, "Say why each remaining Expand and scalar reshape had to stay");
-  command_line.option("--dump-after-each", "DIR", job.dump_folder, "Write the model after each step that changes it");
+  command_line.option("--dump-after-each", "DIR", job.dump_folder, "Write the model after each step that changes it")
+      .folder();
   command_line.option("--stop-after", "N", stop_after, "Make only the first N rewrites");
   command_line.flag("--time-passes", time_passes, "Print the time that each pass took");
   command_line.footer(kExamples);
@@ -145,7 +152,7 @@ int run_optimize(CommandLine& command_line) {
   job.options.explain = explain;
   job.options.time_passes = time_passes;
   job.options.stop_after = stop_after;
-  if (verify || verify_flags.any_given()) job.verify = verify_flags.options();
+  if (command_line.is_given("verify") ? verify : verify_flags.any_given()) job.verify = verify_flags.options();
   if (is_standard_output(to.output) || is_standard_output(to.summary)) send_results_to_standard_error();
   if (to.folder.empty()) return optimize_one(job, inputs[0], to);
   const auto asked = static_cast<size_t>(at_once.value_or(0));

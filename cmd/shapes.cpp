@@ -92,7 +92,8 @@ int run_shapes(CommandLine& command_line) {
   std::string format = "table";
   ModelFlags flags;
   command_line.positional("MODEL", path, "The model to look at");
-  command_line.choice("--format", format, {"table", "json"}, "How the shapes are printed");
+  command_line.choice("--format", format, {"table", "json"}, "How the shapes are printed").per_command();
+  command_line.allow_config_file();
   flags.add_interface_flags(command_line);
   command_line.footer("Example:\n  tensoropt shapes model.onnx --dim batch=1 --assume 'seq>=1'");
   if (!command_line.parse()) return kExitDone;

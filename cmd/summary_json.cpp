@@ -1,6 +1,6 @@
 #include <array>
 
-#include "cmd/json.h"
+#include "cmd/finding_json.h"
 #include "cmd/summary.h"
 
 namespace tensoropt {
@@ -48,17 +48,9 @@ std::string summary_json(const Summary& summary) {
             {"rewrites", result.statistics.by_pass},
             {"rules", result.statistics.by_rule},
             {"lifted", result.lifted},
-            {"violations", Json::array()},
+            {"violations", findings_json(result.findings)},
             {"warnings", summary.warnings},
             {"seconds", summary.seconds}};
-  for (const Finding& finding : result.findings) {
-    json["violations"].push_back({{"kind", finding.kind},
-                                  {"blocking", finding.is_blocking},
-                                  {"op", finding.op},
-                                  {"node", finding.node},
-                                  {"reason", finding.reason},
-                                  {"remedy", finding.remedy}});
-  }
   for (const Result::Explanation& each : result.explanations)
     json["stayed"].push_back({{"op", each.op}, {"node", each.node}, {"reason", each.reason}});
   if (!result.statistics.seconds_by_pass.empty()) json["seconds_by_pass"] = result.statistics.seconds_by_pass;

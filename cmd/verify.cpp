@@ -18,7 +18,8 @@ int run_verify(CommandLine& command_line) {
   command_line.positional("B", candidate, "The model that should give the same results");
   flags.add_to(command_line);
   command_line.option("--assume", "CONDITION", assumptions, "A condition that made-up sizes must meet, as in 'seq>=8'");
-  command_line.choice("--format", format, {"table", "json"}, "How the result is printed");
+  command_line.choice("--format", format, {"table", "json"}, "How the result is printed").per_command();
+  command_line.allow_config_file();
   command_line.footer("Example:\n  tensoropt verify model.onnx out.onnx --inputs sample.npz");
   if (!command_line.parse()) return kExitDone;
 

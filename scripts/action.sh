@@ -9,7 +9,7 @@ program=$folder/tensoropt/bundle/bin/tensoropt
 key() {
   local hash
   hash=$(cd "$GITHUB_ACTION_PATH" &&
-    find CMakeLists.txt environment.yml cmake cmd ir passes scripts targets -type f -not -name '*.pyc' -print0 |
+    find CMakeLists.txt environment.yml cmake cmd ir passes runners scripts targets -type f -not -name '*.pyc' -print0 |
     sort -z | xargs -0 sha256sum | sha256sum)
   echo "key=tensoropt-$(uname -m)-${hash%% *}" >>"$GITHUB_OUTPUT"
 }
@@ -30,7 +30,8 @@ check() {
   local options=() words
   words=$(xargs -r printf '%s\n' <<<"$OPTIONS")
   if [[ -n $words ]]; then mapfile -t options <<<"$words"; fi
-  exec "$program" check "${models[@]}" --target "$TARGET" --format github "${options[@]}"
+  exec "$program" check "${models[@]}" ${TARGET:+"--target=$TARGET"} ${CONFIG:+"--config=$CONFIG"} \
+    --format github "${options[@]}"
 }
 
 case ${1:-} in

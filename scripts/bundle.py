@@ -1,6 +1,6 @@
 """Makes a folder that runs from anywhere: bundle.py PROGRAM ENVIRONMENT FOLDER
 
-It has bin/tensoropt, the libraries that it takes from the conda environment in lib/, and their licences.
+It has bin/tensoropt, the libraries that it takes from the conda environment in lib/, their licences, and the runners.
 """
 
 import json
@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+ROOT = Path(__file__).parent.parent
 # Loaded on first need, so ldd does not list it.
 RUNTIME = "libonnxruntime.so.1"
 # Their headers are compiled into the program.
@@ -66,7 +67,9 @@ def bundle(program: Path, environment: Path, folder: Path) -> None:
     # RPATH, unlike RUNPATH, wins over an LD_LIBRARY_PATH that has another protobuf or ONNX.
     subprocess.run(["patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/../lib", copy], check=True)
     bundle_licences(list(libraries.values()), environment, folder / "licenses")
-    shutil.copyfile(Path(__file__).parent.parent / "LICENSE", folder / "LICENSE")
+    shutil.copyfile(ROOT / "LICENSE", folder / "LICENSE")
+    litter = shutil.ignore_patterns("node_modules", "__pycache__")
+    shutil.copytree(ROOT / "runners", folder / "share/tensoropt/runners", ignore=litter)
 
 
 if __name__ == "__main__":

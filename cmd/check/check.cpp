@@ -67,9 +67,11 @@ int run_check(CommandLine& command_line) {
   bool fail_on_change = false;
   ModelFlags flags;
   command_line.positional("MODEL", paths, "The models to check");
-  command_line.choice("--format", format, {"table", "json", "junit", "github"}, "How the results are printed");
+  command_line.choice("--format", format, {"table", "json", "junit", "github"}, "How the results are printed")
+      .per_command();
   command_line.flag("--fail-on-change", fail_on_change,
                     "Also fail if optimizing, with the options below, would change the model");
+  command_line.allow_config_file();
   flags.add_target_flags(command_line);
   flags.add_interface_flags(command_line);
   flags.add_rewriting_flags(command_line);

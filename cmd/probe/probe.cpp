@@ -1,9 +1,8 @@
-#include "cmd/probe/probe.h"
-
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 
 #include "cmd/commands.h"
@@ -19,10 +18,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// The runners that come with tensoropt: installed beside the program, or in the checkout that it was built in.
+std::string runners_folder() {
+  std::error_code ignored;
+  const fs::path prefix = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  const fs::path installed = prefix / "share/tensoropt/runners";
+  return fs::exists(installed, ignored) || !fs::exists(prefix / "runners", ignored) ? installed : prefix / "runners";
+}
+
+std::vector<std::string> probed_names() {
+  std::vector<std::string> names;
+  for (const Op op : probe::probed_operators()) names.emplace_back(name_of(op));
+  return names;
+}
+
 std::vector<Op> chosen_operators(const std::vector<std::string>& written) {
   std::vector<Op> ops = probe::probed_operators();
-  std::vector<std::string> names;
-  for (const Op op : ops) names.emplace_back(name_of(op));
+  const std::vector<std::string> names = probed_names();
   std::vector<Op> chosen;
   for (const std::string& name : written) {
     const auto found = std::ranges::find(names, lowercase(trim(name)), lowercase);
@@ -42,7 +54,7 @@ void check_command(const std::string& command, bool serves) {
   }
 }
 
-bool shows_progress_in_place() { return verbosity() == Verbosity::kNormal && isatty(STDERR_FILENO) != 0; }
+bool shows_progress_in_place() { return verbosity() == Verbosity::kNormal && is_terminal(STDERR_FILENO); }
 
 void show_progress(std::string_view stage, size_t done, size_t total) {
   constexpr size_t kLogEvery = 10;
@@ -65,15 +77,18 @@ int run_probe(CommandLine& command_line) {
   bool serves = false;
   command_line.option("--run", "COMMAND", command,
                       "A shell command that runs {model} on the .npz file {inputs} and writes the .npz file {outputs}");
-  command_line.option("-o,--output", "FILE", output, "Where the profile goes");
+  command_line.option("-o,--output", "FILE", output, "Where the profile goes").file().per_command();
   command_line.flag("--serve", serves, "Start the command once, and send it a line of three paths for each case");
-  command_line.option("--timeout", "SECONDS", seconds, "The time limit for one case (default 60)");
-  command_line.option("--ops", "A,B", op_names, "Measure only these operators", true);
+  command_line.option("--timeout", "SECONDS", seconds, "The time limit for one case (default 60)").per_command();
+  command_line.option("--ops", "A,B", op_names, "Measure only these operators", true).offers(probed_names);
   command_line.option("--name", "NAME", name, "The profile's name (default: that of the file)");
   command_line.option("--source", "TEXT", source, "The backend and its version, which reports show as the evidence");
-  command_line.option("--work-dir", "DIR", work, "Keep each case and its result here; a second run goes on from them");
-  command_line.footer(
-      "Example:\n  tensoropt probe --run 'python runners/opencv.py {model} {inputs} {outputs}' -o opencv.toml");
+  command_line.option("--work-dir", "DIR", work, "Keep each case and its result here; a second run goes on from them")
+      .folder();
+  command_line.allow_config_file();
+  command_line.footer(cat(
+      "Example:\n  tensoropt probe --serve --run 'python \"$TENSOROPT_RUNNERS/opencv.py\" --serve' -o opencv.toml\n\n",
+      "For the command, $TENSOROPT_RUNNERS is the folder of opencv.py and webnn.mjs: ", printable(runners_folder())));
   if (!command_line.parse()) return kExitDone;
 
   check_command(command, serves);
@@ -91,6 +106,7 @@ int run_probe(CommandLine& command_line) {
   if (serves && folder.find_first_of("\t\n") != std::string::npos)
     throw InputError(
         cat("--serve cannot pass paths in ", quote(folder), "; give --work-dir a folder with no tab or line break"));
+  setenv("TENSOROPT_RUNNERS", runners_folder().c_str(), 0);
   probe::Runner runner(command, serves, seconds.value_or(60), scratch.path_of("runner.log"));
   probe::Trials trials(runner, folder);
 

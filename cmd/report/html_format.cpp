@@ -66,6 +66,20 @@ std::string matrix(const Report& report) {
   return html + "</tbody></table>\n";
 }
 
+// The matrix is long and is about scalars alone, so what the model's owner wants to know comes first.
+std::string outcomes(const Report& report) {
+  std::string html;
+  for (const TargetReport& target : report.targets) {
+    if (!target.census) continue;
+    size_t now = 0;
+    for (const NodeRecord& record : target.census->records) now += record.findings.size();
+    const size_t after = target.census->remaining.size();
+    html += cat("<p><b>", escape_for_xml(target.name), "</b>: ", now, now == 1 ? " problem" : " problems",
+                " now, <span class=\"key ", after == 0 ? "yes" : "no", "\">", after, " after optimizing</span></p>\n");
+  }
+  return html.empty() ? "" : html + "<p class=\"faint\">They are listed below the table.</p>\n";
+}
+
 std::string model_part(const TargetReport& target, const std::string& model) {
   std::string html = "<section>\n";
   for (const Section& section : model_sections(target, model, true)) {
@@ -82,7 +96,7 @@ std::string report_html(const Report& report) {
   const std::string title =
       escape_for_xml(report.model.empty() ? "Scalar support by operator" : "Scalars and broadcasts in " + report.model);
   std::string html = cat(kHead, "<title>", title, "</title>\n<style>", kPageStyle, "</style></head><body>\n<h1>", title,
-                         "</h1>\n", kLegend, kFilters);
+                         "</h1>\n", outcomes(report), kLegend, kFilters);
   for (const TargetReport& target : report.targets)
     html += cat(R"(<label><input type="checkbox" checked> )", escape_for_xml(target.name), "</label>\n");
   html += "</fieldset></form>\n" + matrix(report);

@@ -96,32 +96,34 @@ int run_report(CommandLine& command_line) {
   std::vector<std::string> wanted_operators;
   std::string format;
   std::string output = "-";
-  std::string broadcast;
-  bool lift_io = false;
   ModelFlags flags;
   command_line.positional("MODEL", report.model, "Count this model's nodes, and try optimizing it", false);
-  command_line.option("--op", "A,B", wanted_operators, "Show only these operators", true);
-  command_line.choice("--format", format, {"table", "json", "markdown", "csv", "html"},
-                      "How the report is written (default: by the file's extension, or table)");
-  command_line.option("-o,--output", "FILE", output, "Where to write the report (default: standard output)");
+  command_line.option("--op", "A,B", wanted_operators, "Show only these operators", true).offers(standard_operators);
+  command_line
+      .choice("--format", format, {"table", "json", "markdown", "csv", "html"},
+              "How the report is written (default: by the file's extension, or table)")
+      .per_command();
+  command_line.option("-o,--output", "FILE", output, "Where to write the report (default: standard output)")
+      .file()
+      .per_command();
+  command_line.allow_config_file();
   command_line.group("Target");
-  command_line.option("--target", "NAME|FILE", targets,
-                      "May be repeated (default: all built-in targets; with a model, onnx)");
-  command_line.choice("--broadcast", broadcast, {kBroadcastForms.begin(), kBroadcastForms.end()},
-                      "How the model's broadcasts must be written (default: as the target wants)");
-  command_line.flag("--lift-io", lift_io, "Let the model's scalar inputs and outputs become [1]");
+  command_line
+      .option("--target", "NAME|FILE", targets, "May be repeated (default: all built-in targets; with a model, onnx)")
+      .file()
+      .offers(builtin_profile_names);
+  flags.add_form_flags(command_line);
   flags.add_interface_flags(command_line);
   command_line.footer(kExamples);
   if (!command_line.parse()) return kExitDone;
 
-  Options options = flags.options();
-  options.lift_io = lift_io;
-  if (!broadcast.empty())
-    options.broadcast =
-        static_cast<BroadcastForm>(std::ranges::find(kBroadcastForms, broadcast) - kBroadcastForms.begin());
-  if (report.model.empty() && (options.edits.any() || !options.assumptions.empty() || options.broadcast || lift_io)) {
+  const Options options = flags.options();
+  // A configuration file may hold these for other commands.
+  const auto needs_model = [](const Option* option) {
+    return option->group == "Model" || option->name == "broadcast" || option->name == "lift-io";
+  };
+  if (report.model.empty() && std::ranges::any_of(command_line.typed_options(), needs_model))
     throw InputError("--broadcast, --lift-io and the options that edit a model need a MODEL");
-  }
   report.lists_every_node = verbosity() == Verbosity::kVerbose;
   refuse_to_overwrite(output, targets, report.model);
   if (targets.empty()) {

@@ -66,7 +66,11 @@ def optimize(
 
 
 def check(
-    model: Model, *, target: AnyPath | None = None, fail_on_change: bool = False, **options: Unpack[RewritingOptions]
+    model: Model,
+    *,
+    target: AnyPath | None = None,
+    fail_on_change: bool | None = None,
+    **options: Unpack[RewritingOptions],
 ) -> CheckResult:
     """Lists what the target refuses. A model that fails raises nothing."""
     flags = to_flags({"target": target, "fail_on_change": fail_on_change, **options})
@@ -86,7 +90,7 @@ def report(
     """Returns the JSON report of which operators take scalars, on the targets or in a model."""
     with TemporaryDirectory(prefix="tensoropt-") as folder:
         paths = [] if model is None else [as_file(model, folder)]
-        return run(["report", *paths, *to_flags({"target": target, "op": op, **options})])
+        return run(["report", *paths, "--output=-", *to_flags({"target": target, "op": op, **options})])
 
 
 def verify(

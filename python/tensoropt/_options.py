@@ -9,7 +9,11 @@ from typing import Any, Literal, TypedDict
 from ._errors import InputError
 
 
-class ModelOptions(TypedDict, total=False):
+class FileOptions(TypedDict, total=False):
+    config: str | os.PathLike[str]
+
+
+class ModelOptions(FileOptions, total=False):
     broadcast: Literal["implicit", "same-rank", "explicit", "flag"]
     lift_io: bool
     input_shape: Mapping[str, Sequence[int | str]]
@@ -32,11 +36,12 @@ class RewritingOptions(ModelOptions, total=False):
     fold_limit: int | str
 
 
-class ComparisonOptions(TypedDict, total=False):
+class ComparisonOptions(FileOptions, total=False):
     inputs: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
     rtol: float
     atol: float
     seed: int
+    timeout: float
 
 
 class OptimizeOptions(RewritingOptions, ComparisonOptions, total=False):
@@ -64,10 +69,11 @@ def to_flags(options: Mapping[str, Any]) -> list[str]:
     flags = []
     for name, value in options.items():
         flag = "--" + name.replace("_", "-")
-        if value is None or value is False:
+        # False is the default, and needs saying only to override a file.
+        if value is None or (value is False and options.get("config") is None):
             continue
-        if value is True:
-            flags.append(flag)
+        if isinstance(value, bool):
+            flags.append(flag if value else f"{flag}=false")
         elif isinstance(value, Mapping):
             separator = ":" if name == "input_shape" else "="
             flags += [f"{flag}={key}{separator}{','.join(_items(item))}" for key, item in value.items()]

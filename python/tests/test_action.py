@@ -24,8 +24,8 @@ def step(tmp_path):
         "GITHUB_PATH": str(tmp_path / "path"),
     }
 
-    def run(name, models="**/*.onnx", target="onnx", options=""):
-        environment = {**os.environ, **runner, "MODELS": models, "TARGET": target, "OPTIONS": options}
+    def run(name, models="**/*.onnx", target="", config="", options=""):
+        environment = {**os.environ, **runner, "MODELS": models, "TARGET": target, "CONFIG": config, "OPTIONS": options}
         command = [ROOT / "scripts/action.sh", name]
         return subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True)
 
@@ -48,6 +48,12 @@ def test_problems_are_annotated(step, inputs):
     done = step("check", **inputs)
     assert done.returncode == 1
     assert "::error file=my models/deep/a b.onnx" in done.stdout
+
+
+def test_a_configuration_file_sets_the_target_unless_the_input_does(step, tmp_path):
+    (tmp_path / "my models/a.toml").write_text('target = "no-scalars"')
+    assert step("check", config="my models/a.toml").returncode == 1
+    assert step("check", config="my models/a.toml", target="onnx").returncode == 0
 
 
 def test_a_glob_that_matches_nothing_fails(step):

@@ -1,4 +1,6 @@
+import inspect
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -134,6 +136,34 @@ def test_paths_need_no_onnx(tmp_path):
 
 def test_the_module_is_the_program():
     assert python("-m", "tensoropt", "check", EXAMPLE, "--target", "no-scalars").returncode == 1
-    usage = python("-m", "tensoropt", "--help").stdout.split()
-    for name in _options.OptimizeOptions.__annotations__:
-        assert "--" + name.replace("_", "-") in usage
+
+
+def keywords_of(function):
+    parameters = dict(inspect.signature(function).parameters)
+    options = parameters.pop("options").annotation.removeprefix("Unpack[").removesuffix("]")
+    return {*parameters, *getattr(_options, options).__annotations__} - {"model", "original", "candidate"}
+
+
+@pytest.mark.parametrize(
+    ("command", "left_out"),
+    [("optimize", {"out_dir", "jobs"}), ("check", set()), ("report", {"output"}), ("verify", set())],
+)
+def test_the_keywords_are_the_options_of_the_program(command, left_out):
+    usage = python("-m", "tensoropt", *([] if command == "optimize" else [command]), "--help").stdout
+    options = {name.replace("-", "_") for name in re.findall(r"^ +(?:-\w, +)?--([\w-]+)", usage, re.MULTILINE)}
+    for_terminals = {"help", "version", "format", "verbose", "quiet"}
+    assert keywords_of(getattr(tensoropt, command)) == options - for_terminals - left_out
+
+
+def test_keywords_win_over_a_configuration_file(tmp_path):
+    config = tmp_path / "tensoropt.toml"
+    config.write_text('dim.n = 3\nfail-on-change = true\nout-dir = "small"\n[report]\noutput = "report.html"')
+    model = parse("t = Identity(x) y = Relu(t)")
+    for options, size in [({}, 3), ({"dim": {"n": 5}, "timeout": 30}, 5)]:
+        result = tensoropt.optimize(model, config=config, **options)
+        assert result.graph.output[0].type.tensor_type.shape.dim[0].dim_value == size
+    assert not tensoropt.check(model, config=config)
+    assert tensoropt.check(model, config=config, fail_on_change=False)
+    assert tensoropt.report(config=config, target="webnn")["targets"][0]["name"] == "webnn"
+    assert tensoropt.verify(model, model, config=config)["verdict"] == "equal"
+    assert list(tmp_path.iterdir()) == [config]

@@ -45,6 +45,10 @@ def outside_the_checkout_without_conda(tmp_path, monkeypatch):
 def assert_main_job_works(program):
     run(program, "example.onnx", "-o", "out.onnx", "--verify")
     run(program, "check", "out.onnx", "--fail-on-change")
+    # The command finds the packaged runners. It runs no model, so the probe then gives up.
+    listing = 'ls "$TENSOROPT_RUNNERS" > runners.txt; : {model} {inputs} {outputs}'
+    assert subprocess.run([program, "probe", "--run", listing, "-o", "unused.toml"]).returncode == 2
+    assert {"opencv.py", "webnn.mjs", "package.json"} <= set(Path("runners.txt").read_text().split())
 
 
 def assert_installation_works():
@@ -53,8 +57,10 @@ def assert_installation_works():
     run("venv/bin/python", "-c", API_JOB)
 
 
-def test_git_url(tmp_path):
-    run("venv/bin/pip", "install", "--no-cache-dir", f"git+{(tmp_path / 'checkout').as_uri()}")
+@pytest.mark.parametrize("source", ["folder", "git_url"])
+def test_from_source(source, tmp_path):
+    requirement = "." if source == "folder" else f"git+{(tmp_path / 'checkout').as_uri()}"
+    run(tmp_path / "venv/bin/pip", "install", "--no-cache-dir", requirement, cwd="checkout")
     shutil.rmtree("checkout")
     assert_installation_works()
 

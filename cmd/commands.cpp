@@ -1,0 +1,47 @@
+#include "cmd/commands.h"
+
+#include <algorithm>
+
+namespace tensoropt {
+
+const std::vector<Command>& named_commands() {
+  static const std::vector<Command> kCommands{
+      {"check", "List what a target refuses in each model, and fail if there is any", run_check},
+      {"report", "Show which operators take scalars, on a target or in a model", run_report},
+      {"verify", "Run two models in ONNX Runtime and compare their results", run_verify},
+      {"shapes", "Print each value's inferred type and shape", run_shapes},
+      {"probe", "Measure a backend and write its profile", run_probe},
+      {"targets", "List the built-in targets", run_targets},
+      {"passes", "List the passes", run_passes},
+      {"completion", "Print the script that makes Tab complete in bash, zsh or fish", run_completion},
+  };
+  return kCommands;
+}
+
+const Command& optimize_command() {
+  static const Command kCommand{"optimize", "Makes an ONNX model smaller, and legal for the backend that must run it.",
+                                run_optimize};
+  return kCommand;
+}
+
+const Command& take_command(std::vector<std::string>& arguments) {
+  const auto word = std::ranges::find_if_not(arguments, may_precede_command);
+  if (word == arguments.end()) return optimize_command();
+  const auto command = std::ranges::find(named_commands(), *word, &Command::name);
+  if (command == named_commands().end()) return optimize_command();
+  arguments.erase(word);
+  return *command;
+}
+
+bool may_precede_command(const std::string& argument) { return argument == "-q" || argument == "-v"; }
+
+std::vector<CommandOptions> configurable_commands() {
+  std::vector<CommandOptions> all{{optimize_command().name, CommandLine::options_of(run_optimize)}};
+  for (const Command& command : named_commands()) {
+    std::vector<Option> options = CommandLine::options_of(command.run);
+    if (std::ranges::count(options, "config", &Option::name) > 0) all.push_back({command.name, std::move(options)});
+  }
+  return all;
+}
+
+}  // namespace tensoropt
