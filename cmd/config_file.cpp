@@ -73,6 +73,8 @@ class ConfigFile {
     const Blob file = Blob::map_file(path_);
     if (file.view().starts_with("\xff\xfe") || file.view().starts_with("\xfe\xff"))
       throw InputError(cat(printable(path_), ": the file is UTF-16; save it as UTF-8"));
+    // It would lose the target, and so pass every check.
+    if (trim(file.view()).empty()) throw InputError(cat(printable(path_), ": the file is empty"));
     try {
       root_ = toml::parse(file.view());
     } catch (const toml::parse_error& error) {

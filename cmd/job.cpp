@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cmd/console.h"
+#include "cmd/finding_text.h"
 #include "ir/errors.h"
 #include "ir/onnx/encode.h"
 #include "ir/onnx/read.h"
@@ -42,11 +43,7 @@ void log_findings(const Summary& summary, bool best_effort) {
     const bool listed_in_full = finding.is_blocking || finding.op.empty() || verbosity() == Verbosity::kVerbose;
     const int64_t alike = listed_in_full ? 1 : std::exchange(counts[{finding.kind, finding.op}], 0);
     if (alike == 0) continue;
-    const std::string subject = finding.op.empty() ? ""
-                                                   : cat(finding.op, " node '", finding.node, '\'',
-                                                         alike > 1 ? cat(" and ", alike - 1, " more") : "", ": ");
-    (finding.is_blocking && !best_effort ? log_error
-                                         : log_warning)(printable(cat(subject, finding.reason, "; ", finding.remedy)));
+    (finding.is_blocking && !best_effort ? log_error : log_warning)(printable(finding_text(finding, alike - 1)));
   }
   if (!summary.result.is_legal() && !best_effort) {
     log_error(cat("the model cannot be made legal for ", printable(summary.target),

@@ -6,7 +6,6 @@
 #include <string>
 
 #include "ir/onnx/write.h"
-#include "passes/options.h"
 
 namespace tensoropt {
 
@@ -22,9 +21,5 @@ class ModelSource {
   std::unique_ptr<Model> streamed_;
   std::optional<StagedModel> spooled_;
 };
-
-// Makes the interface edits and infers shapes. For a target with limits it also inlines local functions, since a
-// body's shapes are known only where it is called.
-void prepare_for_audit(Model& model, const Options& options);
 
 }  // namespace tensoropt

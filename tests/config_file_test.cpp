@@ -127,5 +127,6 @@ TEST_CASE("A mistake in a configuration file is named with its line") {
     CHECK(names_in(project.folder.path()) == "m.onnxtxt project");
   }
   CHECK(contains(Project("lift-io = true\nlift_io = false").run("check m.onnxtxt").err, "set twice"));
+  CHECK(contains(Project("\n").run("check m.onnxtxt").err, "the file is empty"));
   CHECK(contains(run_tensoropt({"report", "--config", "absent.toml"}).err, "absent.toml"));
 }

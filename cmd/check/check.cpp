@@ -6,6 +6,7 @@
 #include "cmd/escape.h"
 #include "cmd/model_flags.h"
 #include "cmd/model_source.h"
+#include "cmd/prepare_for_audit.h"
 #include "ir/errors.h"
 #include "ir/text.h"
 #include "passes/legalize/audit.h"

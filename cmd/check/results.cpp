@@ -5,6 +5,7 @@
 
 #include "cmd/escape.h"
 #include "cmd/finding_json.h"
+#include "cmd/finding_text.h"
 #include "cmd/table.h"
 #include "ir/text.h"
 
@@ -15,11 +16,6 @@ std::string outcome_of(const CheckedModel& model, const std::string& target) {
   if (!model.error.empty()) return "could not be checked";
   if (model.passed()) return "legal for " + target;
   return cat(model.findings.size(), model.findings.size() == 1 ? " problem for " : " problems for ", target);
-}
-
-std::string sentence(const Finding& finding) {
-  return cat(finding.op.empty() ? "" : cat(finding.op, " node '", finding.node, "': "), finding.reason, "; ",
-             finding.remedy);
 }
 
 std::string findings_text(const std::vector<Finding>& findings) {
@@ -73,7 +69,7 @@ std::string check_junit(const CheckResults& results) {
       ++failures;
       cases += cat("<failure message=\"", escape_for_xml(outcome_of(model, results.target)), "\">\n");
       for (const Finding& finding : model.findings)
-        cases += escape_for_xml(cat(finding.kind, ": ", sentence(finding))) + '\n';
+        cases += escape_for_xml(cat(finding.kind, ": ", finding_text(finding))) + '\n';
       cases += "</failure>";
     }
     cases += "</testcase>\n";
@@ -93,7 +89,7 @@ std::string check_github(const CheckResults& results) {
     };
     if (!model.error.empty()) annotate("could not be checked", model.error);
     for (const Finding& finding : model.findings)
-      annotate(cat(finding.kind, " (", results.target, ')'), sentence(finding));
+      annotate(cat(finding.kind, " (", results.target, ')'), finding_text(finding));
     text += escape_for_log(cat(model.path, ": ", outcome_of(model, results.target))) + '\n';
   }
   return text;

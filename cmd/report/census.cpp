@@ -4,7 +4,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "cmd/model_source.h"
+#include "cmd/prepare_for_audit.h"
 #include "cmd/report/unread_weights.h"
 #include "ir/text.h"
 #include "passes/legalize/audit.h"
