@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-PROGRAM = Path(os.environ["TENSOROPT_PROGRAM"]).absolute()
+PROGRAM = Path(os.environ.get("TENSOROPT_PROGRAM", Path(__file__).parents[2] / "build/tensoropt")).absolute()
 SHELLS = {
     "bash": (["--norc", "-i"], 'eval "$(tensoropt completion bash)"'),
     "zsh": (["-f", "-i"], 'autoload -U compinit; compinit -u -D; eval "$(tensoropt completion zsh)"'),

@@ -15,7 +15,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 ROOT = Path(__file__).parents[2]
-PROGRAM = Path(os.environ["TENSOROPT_PROGRAM"]).absolute()
+PROGRAM = Path(os.environ.get("TENSOROPT_PROGRAM", Path(__file__).parents[2] / "build/tensoropt")).absolute()
 OPENCV = os.environ.get("TENSOROPT_OPENCV4_PYTHON")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
