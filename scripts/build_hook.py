@@ -18,7 +18,8 @@ class ProgramHook(BuildHookInterface):
         # pip isolates a build through PYTHONPATH, which would break the venv that ./dev may make.
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
-        subprocess.run(["bash", root / "dev", "build"], env=environment, check=True)
+        if subprocess.run(["bash", root / "dev", "build"], env=environment, check=False).returncode != 0:
+            raise SystemExit("tensoropt could not be built; the cause is above")
         paths = ["scripts/bundle.py", "build/tensoropt", ".env", "python/tensoropt/bundle"]
         subprocess.run([sys.executable, *paths], cwd=root, check=True)
         build_data["pure_python"] = False

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, overload
 
 from ._models import as_argument, as_file, import_onnx
-from ._options import ComparisonOptions, ModelOptions, OptimizeOptions, RewritingOptions, to_flags
+from ._options import ModelOptions, OptimizeOptions, RewritingOptions, VerifyOptions, to_flags
 from ._program import run
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def report(
 
 
 def verify(
-    original: Model, candidate: Model, *, assume: Sequence[str] = (), **options: Unpack[ComparisonOptions]
+    original: Model, candidate: Model, *, assume: Sequence[str] = (), **options: Unpack[VerifyOptions]
 ) -> dict[str, Any]:
     """Runs both models, and returns each output's error. Raises VerificationError unless they agree."""
     with TemporaryDirectory(prefix="tensoropt-") as folder:

@@ -36,12 +36,16 @@ class RewritingOptions(ModelOptions, total=False):
     fold_limit: int | str
 
 
-class ComparisonOptions(FileOptions, total=False):
+class ComparisonOptions(TypedDict, total=False):
     inputs: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
     rtol: float
     atol: float
     seed: int
     timeout: float
+
+
+class VerifyOptions(FileOptions, ComparisonOptions):
+    pass
 
 
 class OptimizeOptions(RewritingOptions, ComparisonOptions, total=False):
