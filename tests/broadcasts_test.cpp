@@ -67,6 +67,21 @@ TEST_CASE("A left operand stays expanded where the inner dim may be empty") {
   CHECK(operators_of(*model) == "Expand MatMul");
 }
 
+TEST_CASE("An addend that cannot stretch tells Gemm's dims, and needs no Expand") {
+  const auto model = model_from("g (float[?,2] a, float[2,3] b, float[3,3] c) => (float[?,?] y) { y = Gemm(a, b, c) }");
+  optimize(*model, kExplicit);
+  CHECK(operators_of(*model) == "Gemm");
+  CHECK(model->warnings.empty());
+  CHECK(model->graph.output(0).shape() == Shape{3, 3});
+}
+
+TEST_CASE("One operand of unknown rank leaves open whether the other is broadcast") {
+  const auto model = model_from("g (float[] a, float[3,4] b) => (float[] y) { y = MatMul(a, b) }");
+  const Result result = optimize(*model, for_target("ops.MatMul.operands.B.broadcast = 'explicit'"));
+  REQUIRE(result.findings.size() == 1);
+  CHECK(result.findings[0].kind.starts_with("unknown"));
+}
+
 TEST_CASE("Explicit form gives operands one shape, and implicit form undoes that") {
   const std::pair<const char*, const char*> cases[] = {
       {"g (float[2,3] a, float[3] b) => (float[2,3] y) { y = Add(a, b) }", "Expand Add"},

@@ -89,3 +89,13 @@ TEST_CASE("Functions are simplified in place, and inlined on request") {
   CHECK(rewrite(calls).operators == "F F LeakyRelu");
   check_rule("inline-call", calls, "LeakyRelu LeakyRelu", {.inline_functions = true});
 }
+
+TEST_CASE("A branch that can never finish is left as it is, so that the model still loads") {
+  const auto reshaping_to = [](std::string_view rows) {
+    return cat("g (float[2,3] x, bool c) => (float[?,?] y) <int64[1] rest = {-1}> { y = If(c) <",
+               "then_branch = a () => (float[?,?] o) { o = Neg(x) }, else_branch = b () => (float[?,?] o) {",
+               "rows = Constant<value_ints = [", rows, "]>() s = Concat<axis = 0>(rows, rest) o = Reshape(x, s) }> }");
+  };
+  check_rule("fold-known-elements", reshaping_to("3"), "If Neg Reshape");
+  check_unchanged(reshaping_to("4"));
+}

@@ -129,3 +129,10 @@ TEST_CASE("Two outputs with one scalar value settle") {
     CHECK(lifted.result.is_legal() == lift_io);
   }
 }
+
+TEST_CASE("What was lifted for a wrap in a subgraph is not unwrapped again") {
+  const char* text = R"(g (int64[3] x) => (int64 sum, int64[3,1] sums) <int64 start = {3}, int64[1] axes = {0}> {
+    sum, sums = Scan<num_scan_inputs = 1, body = row (int64 a, int64 b) => (int64 c, int64[1] d) {
+      c = Add(a, b) d = Unsqueeze(c, axes) }>(start, x) })";
+  CHECK(rewrite(text, {.target = load_profile("opencv4")}).model->warnings.empty());
+}

@@ -153,6 +153,8 @@ void Engine::infer_subgraph(Graph& graph, std::vector<Type> inputs) {
     set_type(input, std::move(inputs[i]));
   }
   infer_graph(graph, false);
+  graph.sink().cannot_run = std::ranges::any_of(
+      graph.nodes(), [](const Node& node) { return node.cannot_run && type_violation(node).empty(); });
 }
 
 void Engine::doubt(Dim dim) {

@@ -15,7 +15,15 @@ void infer_gemm(ShapeContext& context) {
   const int64_t flip_a = context.node().int_attr("transA", 0) != 0 ? 1 : 0;
   const int64_t flip_b = context.node().int_attr("transB", 0) != 0 ? 1 : 0;
   context.require_equal(context.dim(0, 1 - flip_a), context.dim(1, flip_b));
-  context.set_shape(Shape{context.dim(0, flip_a), context.dim(1, 1 - flip_b)});
+  Shape result{context.dim(0, flip_a), context.dim(1, 1 - flip_b)};
+  // The addend can stretch only where it is 1. Before opset 7 it lined up in other ways.
+  const Shape* addend = context.shape(2);
+  for (size_t axis = 0; addend != nullptr && addend->size() <= 2 && context.node().version() >= 7 && axis < 2; ++axis) {
+    const Dim size = aligned_dim(*addend, axis, 2);
+    if (proven_different(size, 1) && !proven_different(size, result[axis]))
+      result[axis] = context.require_equal(result[axis], size);
+  }
+  context.set_shape(std::move(result));
 }
 
 void infer_dft(ShapeContext& context) {

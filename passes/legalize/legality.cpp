@@ -222,8 +222,12 @@ void Legality::check_operand(const Node& node, Operand operand, const Value& val
       add(Violation::kBroadcast);
     // An elementwise operator can be spelled out at an unknown rank; the others cannot.
     if (broadcasts(node.role(operand.index)) && !has_trait(node.op, kElementwise) && !value.has_shape()) {
-      const BroadcastForm form = broadcast_form(node, operand.index);
-      if (form == BroadcastForm::kSameRank || form == BroadcastForm::kExplicit) return add(Violation::kUnknownRank);
+      for (size_t i = 0; i < node.inputs().size(); ++i) {
+        const bool depends_on_it = i == operand.index || node.role(operand.index) == Role::kBatch;
+        if (!depends_on_it || node.inputs()[i] == nullptr || !broadcasts(node.role(i))) continue;
+        const BroadcastForm form = broadcast_form(node, i);
+        if (form == BroadcastForm::kSameRank || form == BroadcastForm::kExplicit) return add(Violation::kUnknownRank);
+      }
     }
     if (limits.constant.value_or(false) && value.constant() == nullptr) add(Violation::kNotConstant);
   }

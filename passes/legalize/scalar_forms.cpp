@@ -181,6 +181,12 @@ bool is_scalar_wrap(const Node& node) {
          node.input(0).is_scalar() != node.output().is_scalar();
 }
 
+bool is_unwanted_wrap(const Node* node, const Rewriter& rewriter) {
+  if (node == nullptr || node->is_kept || !is_scalar_wrap(*node)) return false;
+  const Legality& legality = rewriter.legality();
+  return legality.profile().wrap == WrapStyle::kLift || (legality.violated(*node) & Violation::kScalar) != 0;
+}
+
 Value& raise_scalar(Rewriter& rewriter, Value& scalar, WrapStyle style) {
   if (Value* constant = reshaped_constant(rewriter, scalar, {1})) return *constant;
   if (const Node* lowering = producer_if(scalar, kReshaping); lowering != nullptr && is_scalar_wrap(*lowering)) {

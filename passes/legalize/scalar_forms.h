@@ -15,5 +15,7 @@ Values emit_without_scalars(const Node& node, Rewriter& rewriter);
 
 // A reshape from a scalar to a higher rank, or the reverse.
 bool is_scalar_wrap(const Node& node);
+// One that the target refuses, or would rather see pushed out to the model's inputs and outputs.
+bool is_unwanted_wrap(const Node* node, const Rewriter& rewriter);
 
 }  // namespace tensoropt

@@ -45,11 +45,6 @@ Outcome respell_wrap(Node& node, Rewriter& rewriter) {
                                                                : declined("the target takes no spelling of it");
 }
 
-bool is_unwanted_wrap(const Node* node, const Rewriter& rewriter) {
-  if (node == nullptr || node->is_kept || !is_scalar_wrap(*node)) return false;
-  return rewriter.legality().profile().wrap == WrapStyle::kLift || refuses_a_scalar(*node, rewriter);
-}
-
 // Pushes unwanted wraps outwards, until the value is [1] from its producer to its consumers.
 Outcome lift_through(Node& node, Rewriter& rewriter) {
   if (rewriter.legality().allows_everything() || node.op == Op::kUnknown) return declined();

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "passes/builders.h"
+#include "passes/legalize/scalar_forms.h"
 #include "passes/simplify/passes.h"
 
 namespace tensoropt {
@@ -83,10 +84,25 @@ class Region {
         raised_.emplace_back(&member->output(), emit_reshape_to(rewriter, scalar, member->output().shape()));
     }
     replacements.insert(replacements.end(), raised_.rbegin(), raised_.rend());
+    if (ends_beside_unwanted_wrap(replacements, rewriter)) return declined("the target would have it lifted again");
     return rewriter.replace_values(replacements);
   }
 
  private:
+  bool ends_beside_unwanted_wrap(const std::vector<std::pair<Value*, Value*>>& replacements,
+                                 const Rewriter& rewriter) const {
+    const auto comes_from_one = [&](const Value* value) {
+      return value != nullptr && is_unwanted_wrap(value->producer(), rewriter);
+    };
+    const auto goes_into_one = [&](const Use& use) { return use.index == 0 && is_unwanted_wrap(use.node, rewriter); };
+    for (const auto& [old, replacement] : replacements) {
+      if (old->is_scalar() ? std::ranges::any_of(old->uses(), goes_into_one) : comes_from_one(replacement)) return true;
+    }
+    return std::ranges::any_of(scalars_, [&](const auto& member) {
+      return std::ranges::any_of(member.second->producer()->inputs(), comes_from_one);
+    });
+  }
+
   void add_with_operands(Node& node, size_t depth) {
     too_deep_ |= depth > kLargestRegion;
     if (too_deep_ || !scalars_.emplace(&node.output(), nullptr).second) return;

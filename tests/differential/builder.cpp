@@ -326,6 +326,8 @@ Operand Builder::concat(const Operands& parts, int64_t axis) {
 }
 
 Operand Builder::slice(const Operand& x, int64_t axis, const Size& start, const Size& end, int64_t step) {
+  // ONNX's inference gives 1 for an empty axis that is sliced backwards, and its runtime trusts that.
+  require(step > 0 || x.shape[axis] != 0);
   Sizes shape = x.shape;
   for (size_t i = 0; i < kScenarios; ++i)
     shape[axis].in[i] = sliced_length(x.shape[axis].in[i], start.in[i], end.in[i], step);
