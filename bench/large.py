@@ -43,7 +43,7 @@ def read_into_memory(model: Path) -> None:
 
 
 def optimize(model: Path, setting: Setting, runs: int = 3) -> Cost:
-    cost = measure([TENSOROPT, model, "-o", setting.output], LIMIT, runs, setting.settle_disk)
+    cost = measure([TENSOROPT, model, "-o", setting.output], LIMIT, runs, setting.settle_disk, LIMIT)
     log(model.stem, cost)
     return cost
 
@@ -56,13 +56,22 @@ def copying_targets(setting: Setting) -> list[list[str]]:
     targets = []
     for kind, model in unchanged_models(setting).items():
         read_into_memory(model)
-        copy = measure(["cp", *files_of(model), setting.output.parent], LIMIT, 3, setting.settle_disk)
+        copy = measure(["cp", *files_of(model), setting.output.parent], LIMIT, 3, setting.settle_disk, LIMIT)
         cost = optimize(model, setting)
         met = not cost.problem and cost.seconds <= 1.5 * copy.seconds + 0.3 and cost.peak_mb <= 150
         work = f"{size_of(model)} {kind}, weights unchanged"
         measured = f"{spent(cost)}; `cp` {figure(copy.seconds)} s"
         targets.append(target(work, "1.5 times `cp` plus 0.3 s; 150 MB", measured, met))
     return targets
+
+
+def in_place_targets(setting: Setting) -> list[list[str]]:
+    model = unchanged_models(setting)["external"]
+    cost = optimize(model, setting, runs=1)
+    if not cost.problem:
+        cost = measure([TENSOROPT, setting.output, "-o", setting.output, "--verify"], LIMIT)
+    work = f"{size_of(model)} external, written over itself with `--verify`"
+    return [target(work, "works; ONNX Runtime holds the weights", spent(cost), not cost.problem)]
 
 
 def folding_targets(setting: Setting) -> list[list[str]]:
@@ -97,13 +106,13 @@ def inspecting_targets(setting: Setting) -> list[list[str]]:
 
 
 def weights_section(setting: Setting) -> Section:
-    targets = copying_targets(setting) + folding_targets(setting) + inspecting_targets(setting)
+    targets = copying_targets(setting) + in_place_targets(setting) + folding_targets(setting) + inspecting_targets(setting)
     width = width_in(setting)
     return Section(
         "Large weights",
         f"The models are generated stacks of MatMul and Tanh, with float weights of {width} x {width}. "
         "The input is in the page cache, the disk is flushed before each run, and neither `cp` nor tensoropt waits for "
-        "it afterwards. The graph alone is the same graph with weights of 16 x 16. "
+        "it afterwards. Copies take the median of three runs. The graph alone is the same graph with weights of 16 x 16. "
         "The figures are in the table of targets.\n",
         targets,
     )
@@ -123,7 +132,8 @@ def scaling_section(setting: Setting) -> Section:
         targets.append(target(work, "13 times the time and memory", measured, not problem and max(time, memory) <= 13))
     return Section(
         "Many nodes",
-        "Generated graphs in which 40 to 50% of the nodes can be removed. The target holds for the worst step.\n\n"
+        "Generated graphs in which 40 to 50% of the nodes can be removed; the median of three runs. "
+        "The target holds for the worst step.\n\n"
         + table(["Form", *(f"{nodes:,} nodes" for nodes in models)], rows),
         targets,
     )

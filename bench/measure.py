@@ -30,11 +30,15 @@ def run_once(command: Sequence[str | Path], limit: float) -> Cost:
 
 
 def measure(
-    command: Sequence[str | Path], limit: float, runs: int = 1, before: Callable[[], None] | None = None
+    command: Sequence[str | Path],
+    limit: float,
+    runs: int = 1,
+    before: Callable[[], None] | None = None,
+    repeat_within: float = 2,
 ) -> Cost:
-    """The median time and the highest peak. Runs are repeated only while they have taken under two seconds."""
+    """The median time and the highest peak. Runs are repeated only while they have taken few enough seconds."""
     costs: list[Cost] = []
-    while len(costs) < runs and sum(cost.seconds for cost in costs) < 2:
+    while len(costs) < runs and sum(cost.seconds for cost in costs) < repeat_within:
         if before:
             before()
         costs.append(run_once(command, limit))
