@@ -70,6 +70,9 @@ target_compile_definitions(tensoropt PRIVATE TENSOROPT_VERSION="${PROJECT_VERSIO
 if(TENSOROPT_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  if(TENSOROPT_FUZZERS)
+    include(cmake/fuzzing.cmake)
+  endif()
 endif()
 
 include(cmake/install.cmake)

@@ -12,12 +12,17 @@ using namespace std::string_view_literals;
 
 namespace {
 
-// Under a cap on memory and time.
+#ifdef __SANITIZE_ADDRESS__
+constexpr std::string_view kCaps = "ulimit -t 60";  // its shadow memory would pass any cap
+#else
+constexpr std::string_view kCaps = "ulimit -t 10 -d 1000000";
+#endif
+
 void check_refused(std::string_view name, std::string_view contents, std::string_view cause) {
   const TempFolder folder;
   folder.write(name, contents);
   folder.write("out.onnx", "earlier");
-  const Ran ran = run_script(folder, cat("ulimit -t 10 -d 1000000; tensoropt ", name, " -o out.onnx"));
+  const Ran ran = run_script(folder, cat(kCaps, "; tensoropt ", name, " -o out.onnx"));
   INFO(cause << " in " << ran.err);
   CHECK(ran.status == 2);
   CHECK(contains(ran.err, name));
