@@ -180,7 +180,10 @@ std::string_view Rewriter::objection(const std::vector<std::pair<Value*, Value*>
   for (const Node* node : inserted_) {
     const bool is_too_new = node->op != root_->op && final_opset_ < opset_ && node->schema != nullptr &&
                             find_schema("", node->op_type, final_opset_) == nullptr;
-    if (node->schema == nullptr || node->cannot_run || is_too_new)
+    // Runtimes put up with integers in an old Constant, but not inside a function.
+    const bool is_bad_constant =
+        node->op == Op::Constant && node->graph().root().function != nullptr && !type_violation(*node).empty();
+    if (node->schema == nullptr || node->cannot_run || is_too_new || is_bad_constant)
       return "the opset or the element type does not allow the other form";
   }
   for (const auto& [old, replacement] : replacements) {

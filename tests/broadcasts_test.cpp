@@ -75,6 +75,17 @@ TEST_CASE("An addend that cannot stretch tells Gemm's dims, and needs no Expand"
   CHECK(model->graph.output(0).shape() == Shape{3, 3});
 }
 
+TEST_CASE("A slope that cannot stretch needs no Expand") {
+  const auto with_slope = [](std::string_view dims) {
+    const auto model = model_from(cat("g (float[1,N] x, float[", dims, "] s) => (float[1,N] y) { y = PRelu(x, s) }"));
+    optimize(*model, kExplicit);
+    CHECK(model->warnings.empty());
+    return operators_of(*model);
+  };
+  CHECK(with_slope("1,4") == "PRelu");
+  CHECK(with_slope("1,1") == "Shape Expand PRelu");
+}
+
 TEST_CASE("One operand of unknown rank leaves open whether the other is broadcast") {
   const auto model = model_from("g (float[] a, float[3,4] b) => (float[] y) { y = MatMul(a, b) }");
   const Result result = optimize(*model, for_target("ops.MatMul.operands.B.broadcast = 'explicit'"));

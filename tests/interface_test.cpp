@@ -55,6 +55,9 @@ TEST_CASE("--input-shape takes each spelling, and reaches the inputs that share 
   CHECK(interface_after(R"(g (float[N] "x:0") => (float[N] y) { y = Neg("x:0") })", {.input_shapes = {"x:0:5"}}) ==
         "x:0[5] -> y[5]");
   CHECK(interface_after("g (float[] x) => (float[] y) { y = Neg(x) }", {.input_shapes = {"x:"}}) == "x[] -> y[]");
+  CHECK(interface_after("g (float[N,3] x) => (float[N,3] y) { y = Neg(x) }", {.input_shapes = {"2,3"}}) ==
+        "x[2,3] -> y[2,3]");
+  CHECK_THROWS_WITH(interface_after(kTwoInputs, {.input_shapes = {"2,3"}}), ContainsSubstring("NAME:"));
 }
 
 TEST_CASE("--input-shape says what is wrong") {

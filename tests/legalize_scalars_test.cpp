@@ -136,3 +136,10 @@ TEST_CASE("What was lifted for a wrap in a subgraph is not unwrapped again") {
       c = Add(a, b) d = Unsqueeze(c, axes) }>(start, x) })";
   CHECK(rewrite(text, {.target = load_profile("opencv4")}).model->warnings.empty());
 }
+
+TEST_CASE("A function too old to hold a Reshape's target is inlined to be wrapped") {
+  check_rule("inline-call", R"(<ir_version: 10, opset_import: ["" : 8, "local" : 1]>
+    g (float x) => (float y) { y = local.f(x) }
+    <domain: "local", opset_import: ["" : 8]> f (a) => (b) { b = Exp(a) })",
+             "Reshape Exp Reshape", for_target("ops.Exp.scalar = false"));
+}

@@ -87,6 +87,14 @@ void declare_shape(Value& input, const DeclaredShape& shape, const std::optional
   }
 }
 
+// The name may be left out where the model has one input.
+std::string with_name(const Model& model, const std::string& text) {
+  Values required = model.graph.inputs();
+  std::erase_if(required, [](const Value* input) { return input->data != nullptr; });
+  const bool is_bare = text.find(':') == std::string::npos && text.find_first_of("0123456789") != std::string::npos;
+  return is_bare && required.size() == 1 && text != required[0]->name ? cat(required[0]->name, ':', text) : text;
+}
+
 // Returns what became of the named dims.
 DimValues apply_shapes(Model& model, const std::vector<std::string>& texts) {
   struct Change {
@@ -98,7 +106,8 @@ DimValues apply_shapes(Model& model, const std::vector<std::string>& texts) {
   std::vector<Change> changes;
   DimValues values;
   Values resized;
-  for (const std::string& text : texts) {
+  for (const std::string& typed : texts) {
+    const std::string text = with_name(model, typed);
     const auto [input, dims] = split_at_input(model, "--input-shape", text, ':', "NAME:1,3,224,224");
     if (std::ranges::count(changes, input, &Change::input) > 0)
       throw InputError(cat("--input-shape: ", quote(input->name), " is given twice"));
@@ -125,9 +134,9 @@ void apply_dims(Model& model, const std::vector<std::string>& texts, const DimVa
       throw InputError(cat("--dim needs a name and a size of 0 or more, as in batch=1, not ", quote(text)));
     const std::string name(trim(text.substr(0, equals)));
     if (!names.contains(name) && !values.contains(name)) {
-      throw InputError(cat(
-          "--dim: no input has a dim named ", quote(name),
-          names.empty() ? "; set unnamed dims with --input-shape" : suggestion(name, {names.begin(), names.end()})));
+      const char* remedy = "; leave it out if the dim is fixed already, and set unnamed dims with --input-shape";
+      throw InputError(cat("--dim: no input has a dim named ", quote(name),
+                           names.empty() ? remedy : suggestion(name, {names.begin(), names.end()})));
     }
     add_dim_value(values, "--dim", name, {.size = size});
   }

@@ -137,7 +137,12 @@ bool meets_form(const Node& node, size_t input, BroadcastForm form) {
                                          : proven_equal(operand.shape(), result.shape()))
       return true;
   }
-  // Such an operand cannot outgrow the result, so an Expand to the result's dims gives just those, from any rank.
+  // A one-way operand cannot outgrow the result, so a dim that is not 1 is the result's.
+  const auto cannot_stretch = [](Dim own, Dim full) { return proven_different(own, 1) || proven_equal(own, full); };
+  if (role == Role::kOneWay && operand.has_shape() && result.has_shape() &&
+      std::ranges::equal(operand.shape(), result.shape(), cannot_stretch))
+    return true;
+  // And an Expand of it to the result's dims gives just those, from any rank.
   if (const Node* expand = operand.producer(); role == Role::kOneWay && expand != nullptr && expand->op == Op::Expand) {
     const auto& target = expand->input(1).type.elements;
     if (target && result.has_shape() && proven_equal(*target, result.shape())) return true;

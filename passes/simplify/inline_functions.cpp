@@ -14,8 +14,10 @@
 namespace tensoropt {
 namespace {
 
-// Legality is decided by ranks and attributes, so a body must have them in view.
+// Legality is decided by ranks and attributes, so a body must have them in view. And repairs need integer constants,
+// which a body can have from opset 9.
 bool hides_what_legality_needs(Function& function) {
+  if (const int64_t opset = opset_of(function.opsets); opset > 0 && opset < 9) return true;
   bool hides = std::ranges::any_of(function.body.inputs(),
                                    [](const Value* input) { return !input->uses().empty() && !input->has_shape(); });
   for_each_node(function.body, [&](const Node& node) {
