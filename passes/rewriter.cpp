@@ -6,6 +6,7 @@
 #include "ir/errors.h"
 #include "ir/shapes/inference.h"
 #include "ir/text.h"
+#include "passes/cast_hazard.h"
 
 namespace tensoropt {
 namespace {
@@ -191,6 +192,9 @@ std::string_view Rewriter::objection(const std::vector<std::pair<Value*, Value*>
     if (old->is_output() && opset_ == 0) return "the model imports no operator that could bear the output's name";
     if (provably_differ(old->type, replacement->type)) return "the other form would have another shape";
   }
+  if (pass_->stage == Pass::Stage::kSimplify && root_->callee == nullptr &&
+      joins_hazardous_casts(inserted_, replacements))
+    return "ONNX Runtime would merge the Casts on its two sides wrongly";
   if (legality_.allows_everything() || inserted_.empty()) return {};
   // A simplification may pass on a fault of the node that it replaces, but never bring in a new one.
   const unsigned before = root_->op == Op::kReturn ? 0 : legality_.violated(*root_);

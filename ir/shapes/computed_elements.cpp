@@ -208,11 +208,14 @@ void track_computed_elements(ShapeContext& context) {
   if (!dims) return;
   compute(context, *dims, result);
   if (!result.elements || result.elem == ElemType::kInt64) return;
-  // A number that is known not to fit wraps or rounds.
+  // A number that is known not to fit wraps or rounds, and so does one that modest sizes would push that far.
+  constexpr int64_t kModestGrowth = 1024;
   const int64_t largest = is_float(result.elem) ? kExactInFloat : INT32_MAX;
   for (Dim& element : *result.elements) {
     const Range range = bounds(element);
-    if (range.low > largest || range.high < -largest) element = Dim::unknown();
+    const Dim at_one = element.is_symbolic() ? substitute(element, [](Dim) { return Dim(1); }) : 0;
+    const bool grows_fast = at_one.value() > largest / kModestGrowth || at_one.value() < -largest / kModestGrowth;
+    if (range.low > largest || range.high < -largest || grows_fast) element = Dim::unknown();
   }
   if (!proven_at_least(result.denominator, 1) || bounds(result.denominator).low > kExactInFloat)
     result.elements.reset();

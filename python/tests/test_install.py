@@ -10,6 +10,7 @@ import pytest
 
 pytestmark = pytest.mark.install
 ROOT = Path(__file__).parents[2]
+CHECKOUT = "my checkout"
 API_JOB = """
 import onnx, tensoropt
 model = onnx.load("example.onnx")
@@ -38,7 +39,7 @@ def outside_the_checkout_without_conda(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
     shutil.copy(ROOT / "testdata/example.onnx", tmp_path)
-    run("git", "clone", "--quiet", ROOT, "checkout")
+    run("git", "clone", "--quiet", ROOT, CHECKOUT)
     run(sys.executable, "-m", "venv", "venv")
 
 
@@ -59,16 +60,16 @@ def assert_installation_works():
 
 @pytest.mark.parametrize("source", ["folder", "git_url"])
 def test_from_source(source, tmp_path):
-    requirement = "." if source == "folder" else f"git+{(tmp_path / 'checkout').as_uri()}"
-    run(tmp_path / "venv/bin/pip", "install", "--no-cache-dir", requirement, cwd="checkout")
-    shutil.rmtree("checkout")
+    requirement = "." if source == "folder" else f"git+{(tmp_path / CHECKOUT).as_uri()}"
+    run(tmp_path / "venv/bin/pip", "install", "--no-cache-dir", requirement, cwd=CHECKOUT)
+    shutil.rmtree(CHECKOUT)
     assert_installation_works()
 
 
 def test_wheel_and_tarball():
-    run("checkout/dev", "package")
-    shutil.move("checkout/dist", "dist")
-    shutil.rmtree("checkout")
+    run(f"{CHECKOUT}/dev", "package")
+    shutil.move(f"{CHECKOUT}/dist", "dist")
+    shutil.rmtree(CHECKOUT)
     (wheel,) = Path("dist").glob("tensoropt-*-py3-none-linux_*.whl")
     run("venv/bin/pip", "install", wheel)
     assert_installation_works()
