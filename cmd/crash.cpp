@@ -42,7 +42,6 @@ std::string bug_report(std::string_view cause) {
 }
 
 void report_crashes() {
-#ifndef __SANITIZE_ADDRESS__  // whose own report says more
   // The stack may be what overflowed.
   static std::array<char, 1 << 16> spare_stack;
   const stack_t stack{.ss_sp = spare_stack.data(), .ss_size = spare_stack.size()};
@@ -55,7 +54,6 @@ void report_crashes() {
     action.sa_flags = SA_ONSTACK;
     sigaction(signal, &action, nullptr);
   }
-#endif
 }
 
 }  // namespace tensoropt

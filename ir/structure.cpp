@@ -14,6 +14,8 @@ namespace {
 // Hands out the names of one scope and of those around it.
 class Namer {
  public:
+  explicit Namer(Graph& root) : root_(root) {}
+
   void name_graph(Graph& graph) {
     const size_t outer_count = claimed_.size();
     if (graph.parent() == nullptr) taken_.reserve(graph.nodes().size() + graph.initializers().size());
@@ -46,10 +48,17 @@ class Namer {
     return value.producer() != nullptr && !value.data ? lowercase(value.producer()->op_type) : "const";
   }
 
+  // A new name must not push out one that a subgraph has.
   std::string unused_name(const std::string& stem) {
+    if (!inner_names_) {
+      inner_names_.emplace();
+      for_each_graph(root_, [&](Graph& graph) {
+        if (&graph != &root_) for_each_value(graph, [&](const Value& value) { inner_names_->insert(value.name); });
+      });
+    }
     while (true) {
       std::string name = cat(stem, '_', ++counts_[stem]);
-      if (!taken_.contains(name)) return name;
+      if (!taken_.contains(name) && !inner_names_->contains(name)) return name;
     }
   }
 
@@ -67,6 +76,8 @@ class Namer {
     }
   }
 
+  Graph& root_;
+  std::optional<absl::flat_hash_set<std::string>> inner_names_;
   absl::flat_hash_set<std::string_view> taken_;
   std::vector<std::string_view> claimed_;
   absl::flat_hash_map<std::string, int64_t> counts_;
@@ -134,7 +145,7 @@ void sort_topologically(Graph& graph) {
 }
 
 void assign_names(Model& model) {
-  for (Graph* root : model.roots()) Namer().name_graph(*root);
+  for (Graph* root : model.roots()) Namer(*root).name_graph(*root);
 }
 
 void verify_structure(Model& model) {

@@ -29,6 +29,19 @@ bool provably_differ(const Type& a, const Type& b) {
          !std::ranges::equal(*a.shape, *b.shape, [](Dim x, Dim y) { return !proven_different(x, y); });
 }
 
+// Where shapes are not known, a node may meet the target's form only by how its operand was expanded.
+bool spoils_a_broadcast(Value& old, Value& replacement, const Legality& legality) {
+  if (producer_if(old, Op::Expand) == nullptr) return false;
+  const auto is_refused = [&](const Node& node) { return (legality.violated(node) & Violation::kBroadcast) != 0; };
+  return std::ranges::any_of(std::vector(old.uses()), [&](const Use& use) {
+    if (use.node->op == Op::kReturn || !broadcasts(use.node->role(use.index)) || is_refused(*use.node)) return false;
+    use.node->set_input(use.index, &replacement);
+    const bool is_spoilt = is_refused(*use.node);
+    use.node->set_input(use.index, &old);
+    return is_spoilt;
+  });
+}
+
 bool is_dead(const Node& node) {
   return std::ranges::none_of(node.outputs(),
                               [](const Value* output) { return output != nullptr && output->is_used(); });
@@ -195,7 +208,14 @@ std::string_view Rewriter::objection(const std::vector<std::pair<Value*, Value*>
   if (pass_->stage == Pass::Stage::kSimplify && root_->callee == nullptr &&
       joins_hazardous_casts(inserted_, replacements))
     return "ONNX Runtime would merge the Casts on its two sides wrongly";
-  if (legality_.allows_everything() || inserted_.empty()) return {};
+  if (legality_.allows_everything()) return {};
+  for (const auto& [old, replacement] : replacements) {
+    // Folding it to a constant may call for another form, which is then made of that constant.
+    if (pass_->stage == Pass::Stage::kSimplify && replacement->constant() == nullptr &&
+        spoils_a_broadcast(*old, *replacement, legality_))
+      return "the target wants this broadcast spelled out";
+  }
+  if (inserted_.empty()) return {};
   // A simplification may pass on a fault of the node that it replaces, but never bring in a new one.
   const unsigned before = root_->op == Op::kReturn ? 0 : legality_.violated(*root_);
   const unsigned tolerated =

@@ -86,6 +86,16 @@ TEST_CASE("A slope that cannot stretch needs no Expand") {
   CHECK(with_slope("1,1") == "Shape Expand PRelu");
 }
 
+TEST_CASE("An Expand that proves a broadcast explicit keeps its target") {
+  const auto model = model_from("g (float[3,N,N] x, float[1,M,N] s) => (float[3,N,N] y) { y = PRelu(x, s) }");
+  CHECK(optimize(*model, kExplicit).is_legal());
+  CHECK(model->warnings.empty());
+  const auto wider = model_from(R"(g (float[3,N] x, float[N] a, int64[1] n) => (float[3,N] y) <int64[1] one = {1}> {
+    target = Concat<axis = 0>(one, n) s = Expand(a, target) y = PRelu(x, s) })");
+  CHECK(optimize(*wider, kExplicit).is_legal());
+  CHECK(wider->warnings.empty());
+}
+
 TEST_CASE("One operand of unknown rank leaves open whether the other is broadcast") {
   const auto model = model_from("g (float[] a, float[3,4] b) => (float[] y) { y = MatMul(a, b) }");
   const Result result = optimize(*model, for_target("ops.MatMul.operands.B.broadcast = 'explicit'"));

@@ -90,3 +90,12 @@ TEST_CASE("Broadcast is not inlined on a second run that only legalizes") {
                                     {.named_broadcast = true, .passes = {"spell-broadcasts"}});
   CHECK(sizes_of_calls(*written.model) == std::vector<Ints>{{2}});
 }
+
+TEST_CASE("Reading Broadcast back renames nothing in a subgraph") {
+  CHECK_FALSE(sizes_of_calls(*named(R"(g (float[4] x, bool c) => (float[1,4] y) <int64[2] s = {1,4}> {
+    wide = Expand(x, s)
+    y = If(c) <then_branch = a () => (float[1,4] p) <float[1,4] const_1 = {1,2,3,4}> { p = Mul(wide, const_1) },
+               else_branch = b () => (float[1,4] q) { q = Softmax(wide) }> })")
+                                  .model)
+                  .empty());
+}

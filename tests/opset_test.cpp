@@ -188,6 +188,11 @@ TEST_CASE("A node with no form in the opset is named, and nothing changes") {
       ContainsSubstring("softcap"));
 }
 
+TEST_CASE("The missing bound of a Clip still stops an infinity at an older opset") {
+  CHECK(there_and_back(13, 10, R"(g (float low) => (float[1] y) <float[1] x = {inf}> { y = Clip(x, low) })") ==
+        "Max Min");
+}
+
 TEST_CASE("A Clip with crossed bounds still loads at an older opset") {
   CHECK(rewrite("g (float[6] x) => (float[6] y) <float lo = {0}, float hi = {-0.5}> { y = Clip(x, lo, hi) }",
                 {.opset = 10})

@@ -1,7 +1,7 @@
 // Where the target takes an operand only as a constant: keeps it one while it is widened, or does without the operator.
 #include <algorithm>
-#include <limits>
 
+#include "ir/float_range.h"
 #include "passes/builders.h"
 #include "passes/legalize/passes.h"
 
@@ -54,22 +54,12 @@ Outcome expand_constant_operand(Node& node, Rewriter& rewriter) {
   return declined();
 }
 
-double largest_finite(ElemType elem) {
-  switch (elem) {
-    case ElemType::kFloat16: return 65504;
-    case ElemType::kBfloat16: return 0x1.fep127;
-    case ElemType::kFloat: return std::numeric_limits<float>::max();
-    default: return std::numeric_limits<double>::max();
-  }
-}
-
 // ONNX defines Clip as Min(max, Max(x, min)).
 Outcome clip_to_max_min(Node& clip, Rewriter& rewriter) {
   if ((rewriter.legality().violated(clip) & Violation::kNotConstant) == 0) return declined();
   Value* result = &clip.input(0);
   for (const size_t index : {1U, 2U}) {
     Value* bound = clip.optional_input(index);
-    // A missing bound is the largest finite number, which still stops an infinity.
     if (bound == nullptr && is_float(result->elem()) && !rewriter.options().fast_math)
       bound = &number(rewriter, result->elem(), largest_finite(result->elem()) * (index == 1 ? -1 : 1));
     if (bound != nullptr) result = &rewriter.emit(index == 1 ? Op::Max : Op::Min, {result, bound});

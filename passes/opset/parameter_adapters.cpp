@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "ir/float_range.h"
 #include "passes/opset/step.h"
 
 namespace tensoropt {
@@ -84,9 +85,13 @@ void clip_to_inputs(Step& step) {
 
 void clip_by_max_and_min(Step& step) {
   Value* result = &step.node.input(0);
-  if (Value* low = step.node.optional_input(1)) result = &step.emit(Op::Max, {result, low});
-  Value* high = step.node.optional_input(2);
-  step.replace(high != nullptr ? step.emit(Op::Min, {result, high}) : step.emit(Op::Identity, {result}));
+  const ElemType elem = needed_elem(*result);
+  for (const size_t index : {1U, 2U}) {
+    Value* bound = step.node.optional_input(index);
+    if (bound == nullptr && is_float(elem)) bound = &step.scalar(elem, largest_finite(elem) * (index == 1 ? -1 : 1));
+    if (bound != nullptr) result = &step.emit(index == 1 ? Op::Max : Op::Min, {result, bound});
+  }
+  step.replace(result != &step.node.input(0) ? *result : step.emit(Op::Identity, {result}));
 }
 
 void clip_to_attributes(Step& step) {
