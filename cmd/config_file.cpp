@@ -1,7 +1,5 @@
 #include "cmd/config_file.h"
 
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -13,6 +11,7 @@
 #include "ir/errors.h"
 #include "ir/staging.h"
 #include "ir/text.h"
+#include "passes/toml_text.h"
 
 namespace tensoropt {
 namespace {
@@ -75,11 +74,7 @@ class ConfigFile {
       throw InputError(cat(printable(path_), ": the file is UTF-16; save it as UTF-8"));
     // It would lose the target, and so pass every check.
     if (trim(file.view()).empty()) throw InputError(cat(printable(path_), ": the file is empty"));
-    try {
-      root_ = toml::parse(file.view());
-    } catch (const toml::parse_error& error) {
-      throw InputError(cat(printable(path_), ':', error.source().begin.line, ": ", printable(error.description())));
-    }
+    root_ = parse_toml(file.view(), path_);
     const toml::node* profile_key = root_["ops"].is_table() ? root_.get("ops") : root_.get("extends");
     if (profile_key != nullptr) fail(*profile_key, "this belongs in a target's profile, which goes to --target");
   }

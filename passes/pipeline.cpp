@@ -63,6 +63,7 @@ class Pipeline {
     }
     if (wanted_opset != result_.opset_before) change_opset(wanted_opset);
     settle();
+    if (options_.named_broadcast) settle_without_named_targets();
     if (options_.explain) result_.explanations = explain_what_stayed(model_, simplifier_);
     rewriter_.collect_garbage();
     assign_names(model_);
@@ -133,6 +134,18 @@ class Pipeline {
     }
     if ((rewriter_.is_out_of_fuel() || round >= kMaxRounds - 2) && !options_.stop_after) {
       model_.warn("the rewrites did not settle, and were stopped; the model is right, but please report this");
+    }
+  }
+
+  // A named broadcast drops its Expand's target, which can leave more to simplify for a second run.
+  void settle_without_named_targets() {
+    constexpr int kMaxRounds = 4;
+    for (int round = 0; round < kMaxRounds && write_named_broadcasts(model_); ++round) {
+      read_named_broadcasts(model_);
+      infer();
+      const int64_t before = result_.statistics.rewrites;
+      settle();
+      if (result_.statistics.rewrites == before) return;
     }
   }
 

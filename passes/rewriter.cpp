@@ -82,7 +82,8 @@ Outcome Rewriter::attempt(std::string_view rule, Node& root, const std::function
   if (is_out_of_fuel()) return declined();
   if (root.is_kept) return declined("it is kept");
   // Runtimes refuse a whole model for a branch that they can see is impossible, and folding would let them see it.
-  if (root.graph().sink().cannot_run && pass_->stage == Pass::Stage::kSimplify && root.callee == nullptr)
+  if (root.graph().sink().cannot_run && pass_->stage == Pass::Stage::kSimplify && root.callee == nullptr &&
+      !is_dead(root))
     return declined("its subgraph can never finish");
   root_ = next_ = &root;
   opset_ = model_.opset_in(root.graph());

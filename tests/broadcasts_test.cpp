@@ -96,6 +96,15 @@ TEST_CASE("An Expand that proves a broadcast explicit keeps its target") {
   CHECK(wider->warnings.empty());
 }
 
+TEST_CASE("An operand of unknown rank may be the vector that a target cannot broadcast") {
+  const auto findings_for = [](std::string_view dims) {
+    const auto model = model_from(cat("g (float[", dims, "] a, float[2,3,4] b) => (float[] y) { y = Add(a, b) }"));
+    return optimize(*model, for_target("ops.Add.operands.A.vector_broadcast = 'same-rank'")).findings.size();
+  };
+  CHECK(findings_for("") == 1);
+  CHECK(findings_for("3,4") == 0);
+}
+
 TEST_CASE("One operand of unknown rank leaves open whether the other is broadcast") {
   const auto model = model_from("g (float[] a, float[3,4] b) => (float[] y) { y = MatMul(a, b) }");
   const Result result = optimize(*model, for_target("ops.MatMul.operands.B.broadcast = 'explicit'"));

@@ -1,6 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "ir/onnx/encode.h"
+#include "ir/text.h"
 #include "tests/rewriting.h"
 
 using namespace tensoropt;
@@ -107,4 +108,16 @@ TEST_CASE("A shape comes from its cheapest source") {
     { n = Shape<end=1>(x) s = Concat<axis=0>(n, four) p = MatMul(x, w) y = Expand(k, s) })",
              "MatMul Shape Expand");
   check_unchanged("g (float[N] a, float[M] b) => (int64[2] y) { s = Shape(a) t = Shape(b) y = Concat<axis=0>(s, t) }");
+}
+
+TEST_CASE("Two-bit integers come back from the runtime with their own type") {
+  for (const ElemType elem : {ElemType::kUint2, ElemType::kInt2}) {
+    const auto model = model_from(at_opset(25, cat("g (float s) => (float[4] y) <int8[4] x = {0,1,0,1}> { n = Cast<to=",
+                                                   static_cast<int>(elem), ">(x) y = DequantizeLinear(n, s) }")));
+    optimize(*model);
+    REQUIRE(operators_of(*model) == "DequantizeLinear");
+    const Tensor& folded = *model->graph.nodes().front().input(0).data;
+    CHECK(folded.elem == elem);
+    CHECK(std::string(folded.bytes().load().view()) == std::string{0b01000100});
+  }
 }

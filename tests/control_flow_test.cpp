@@ -99,3 +99,13 @@ TEST_CASE("A branch that can never finish is left as it is, so that the model st
   check_rule("fold-known-elements", reshaping_to("3"), "If Neg Reshape");
   check_unchanged(reshaping_to("4"));
 }
+
+TEST_CASE("A branch that can never finish still loses its dead nodes, and has no form in an old If") {
+  const char* text = R"(g (float[2] x, bool c) => (float[?] y) <int64[1] far = {2}> { y, unused = If(c) <
+    then_branch = a () => (float[?] o, float[?] p) { o = Gather(x, far) p = Exp(x) },
+    else_branch = b () => (float[?] o, float[?] p) { o = Neg(x) p = Sin(x) }> })";
+  const auto model = model_from(text);
+  optimize(*model);
+  CHECK(operators_of(*model) == "If Gather Neg");
+  CHECK_FALSE(optimize(*model, {.opset = 10}).is_legal());
+}

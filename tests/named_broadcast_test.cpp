@@ -99,3 +99,11 @@ TEST_CASE("Reading Broadcast back renames nothing in a subgraph") {
                                   .model)
                   .empty());
 }
+
+TEST_CASE("A target that a named broadcast shared is simplified on the first run") {
+  const Rewritten written = rewrite(R"(g (float[K,B] a, float[1,K,1] b) => (float[1,K,B] y) <int64[1] one = {1}> {
+    k = Shape<end = 1>(a) n = Shape<start = 1>(a) s = Concat<axis = 0>(one, k, n)
+    p = Expand(a, s) q = Expand(b, s) y = Mul(p, q) })",
+                                    {.named_broadcast = true, .passes = {"share-shapes"}});
+  CHECK(sizes_of_calls(*written.model) == std::vector<Ints>{{1}});
+}

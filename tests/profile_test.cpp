@@ -1,6 +1,7 @@
 #include "passes/legalize/profile.h"
 
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 #include <map>
 
 #include "ir/errors.h"
@@ -222,4 +223,10 @@ TEST_CASE("A damaged dump is reported with the place") {
   CHECK(mistake_in(R"({"abs": 3})", "l.json") == "l.json: abs must be an object with a key for each operand");
   CHECK(mistake_in(R"({"abs": {"input": {"dataTypes": [], "rankRange": {"min": 0, "max": "8"}}}})", "l.json") ==
         "l.json: abs.input.rankRange.max must be a whole number of 0 or more");
+}
+
+TEST_CASE("Text that would trip the TOML parser gets a line number") {
+  const std::string deep = join(std::vector<std::string>(200'000, "a"), ".") + " = 1";
+  for (const std::string& line : {std::string("[*]"), std::string("[[="), std::string("a = [}"), deep})
+    CHECK_THROWS_WITH(parse_profile("format = 1\n" + line, "p.toml"), Catch::Matchers::StartsWith("p.toml:2: "));
 }

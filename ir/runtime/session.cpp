@@ -45,6 +45,21 @@ Ort::SessionOptions reference_options() {
   return options;
 }
 
+// The runtime's interface lacks float8e8m0, and so numbers the types after it otherwise than ONNX does.
+ONNXTensorElementDataType to_runtime(ElemType elem) {
+  if (elem == ElemType::kUint2) return ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT2;
+  if (elem == ElemType::kInt2) return ONNX_TENSOR_ELEMENT_DATA_TYPE_INT2;
+  if (elem < ElemType::kUndefined || elem > ElemType::kFloat4E2M1) throw RunError(cat("it has no type ", elem));
+  return static_cast<ONNXTensorElementDataType>(elem);
+}
+
+ElemType from_runtime(ONNXTensorElementDataType elem) {
+  if (elem == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT2) return ElemType::kUint2;
+  if (elem == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT2) return ElemType::kInt2;
+  if (elem > ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT4E2M1) throw RunError("a result is of an unknown type");
+  return static_cast<ElemType>(elem);
+}
+
 // `loaded` keeps alive the bytes that the value points to.
 Ort::Value to_runtime(const RunValue& value, std::vector<Blob>& loaded) {
   if (value.kind == TypeKind::kSequence || value.kind == TypeKind::kMap) {
@@ -54,7 +69,7 @@ Ort::Value to_runtime(const RunValue& value, std::vector<Blob>& loaded) {
                                         : Ort::Value::CreateSequence(members);
   }
   const Tensor& tensor = value.tensor;
-  const auto elem = static_cast<ONNXTensorElementDataType>(tensor.elem);
+  const auto elem = to_runtime(tensor.elem);
   if (tensor.elem == ElemType::kString || tensor.count() == 0) {
     Ort::Value result =
         Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), tensor.dims.data(), tensor.dims.size(), elem);
@@ -86,7 +101,7 @@ RunValue from_runtime(Ort::Value value, const std::vector<Blob>& loaded) {
     return result;
   }
   const auto info = value.GetTensorTypeAndShapeInfo();
-  const auto elem = static_cast<ElemType>(info.GetElementType());
+  const auto elem = from_runtime(info.GetElementType());
   if (elem == ElemType::kString) {
     std::vector<std::string> strings(info.GetElementCount());
     for (size_t i = 0; i < strings.size(); ++i) strings[i] = value.GetStringTensorElement(i);

@@ -234,6 +234,11 @@ void Legality::check_operand(const Node& node, Operand operand, const Value& val
         if (form == BroadcastForm::kSameRank || form == BroadcastForm::kExplicit) return add(Violation::kUnknownRank);
       }
     }
+    // It may turn out to be a vector.
+    const BroadcastForm as_vector = limits.vector_broadcast.value_or(BroadcastForm::kImplicit);
+    if (!value.has_shape() && broadcasts(node.role(operand.index)) && !meets_form(node, operand.index, as_vector) &&
+        meets_form(node, operand.index, broadcast_form(node, operand.index)))
+      add(Violation::kUnknownRank);
     if (limits.constant.value_or(false) && value.constant() == nullptr) add(Violation::kNotConstant);
   }
   if (!value.type.is_tensor()) return;

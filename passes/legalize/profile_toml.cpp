@@ -1,11 +1,10 @@
 // Reads the format that docs/profiles.md describes.
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <filesystem>
 
 #include "ir/text.h"
 #include "passes/legalize/profile_readers.h"
+#include "passes/toml_text.h"
 
 namespace tensoropt {
 namespace {
@@ -44,12 +43,7 @@ class ProfileReader {
   ProfileReader(std::string path, const BaseLoader& load_base) : path_(std::move(path)), load_base_(load_base) {}
 
   Profile read(std::string_view text) {
-    toml::table table;
-    try {
-      table = toml::parse(text);
-    } catch (const toml::parse_error& error) {
-      throw InputError(cat(printable(path_), ':', error.source().begin.line, ": ", printable(error.description())));
-    }
+    const toml::table table = parse_toml(text, path_);
     Profile profile = base_of(table);
     profile.name = fs::path(path_).stem();
     profile.description.clear();

@@ -1,7 +1,5 @@
 // Lays the limits that one browser advertises over the specification's profile, which still says what a dump cannot:
 // which operands must be constants, and that shapes are static.
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
@@ -10,6 +8,7 @@
 #include "ir/text.h"
 #include "passes/embedded_files.h"
 #include "passes/legalize/profile_readers.h"
+#include "passes/toml_text.h"
 
 namespace tensoropt {
 namespace {
@@ -30,8 +29,8 @@ class LimitsReader {
 
   Profile read(std::string_view text) const {
     const Json dump = parse(text);
-    const toml::table map =
-        toml::parse(std::ranges::find(embedded_files(), "targets/maps/webnn.toml", &EmbeddedFile::path)->text);
+    const toml::table map = parse_toml(
+        std::ranges::find(embedded_files(), "targets/maps/webnn.toml", &EmbeddedFile::path)->text, "webnn.toml");
     Profile profile = load_profile("webnn");
     profile.name = std::filesystem::path(path_).stem();
     profile.description = "The WebNN API of one browser, as its opSupportLimits() describes it";

@@ -8,8 +8,10 @@ namespace tensoropt {
 namespace {
 
 void require_one_shape(Step& step) {
-  const Graph& a = *step.node.graph_attr("then_branch");
-  const Graph& b = *step.node.graph_attr("else_branch");
+  Graph& a = *step.node.graph_attr("then_branch");
+  Graph& b = *step.node.graph_attr("else_branch");
+  if (a.sink().cannot_run || b.sink().cannot_run)
+    throw Refusal("a branch can never finish, and so has no shape to match");
   const auto may_match = [](const Value* x, const Value* y) {
     return !x->has_shape() || !y->has_shape() ||
            std::ranges::equal(x->shape(), y->shape(), [](Dim p, Dim q) { return !proven_different(p, q); });

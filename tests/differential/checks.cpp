@@ -216,6 +216,18 @@ class Checker {
     return {test::bytes_of(*model), std::move(result), model->warnings};
   }
 
+  // The runtime shares buffers between values by ONNX's inference, which errs on some Slices. It shares none of those
+  // that it shows, and the shapes that tensoropt wrote are checked on their own.
+  std::vector<RunValue> outputs_of(Session& session, const Feed& inputs, const Feed& seen) const try {
+    return session.run(inputs);
+  } catch (const RunError& error) {
+    if (std::string_view(error.what()).find("attempting to re-use buffer") == std::string_view::npos) throw;
+    count("runs with every value shown: the runtime shares a buffer wrongly");
+    std::vector<RunValue> outputs;
+    for (const Operand& output : program_.outputs) outputs.push_back(seen.at(output.name));
+    return outputs;
+  }
+
   bool check_runs(const Setup& setup, const Options& options, const Optimized& optimized) const try {
     report_(Event::kActivity, "the runtime, on the optimized model");
     const Result& result = optimized.result;
@@ -231,14 +243,14 @@ class Checker {
     for (const Run& run : runs_) {
       const Feed inputs = with_lifted(run.inputs, result.lifted);
       const Feed wanted = with_lifted(run.seen, result.lifted);
-      const std::vector<RunValue> got = session.run(inputs);
+      const Feed seen = witness.run(inputs);
+      const std::vector<RunValue> got = outputs_of(session, inputs, seen);
       for (size_t i = 0; i < got.size(); ++i) {
         const Operand& output = program_.outputs[i];
         const std::string problem =
             mismatch(wanted.at(output.name), got[i], setup.fast_math ? Exactness::kRounded : output.exactness);
         expect_none("wrong-result", with_context(problem.empty() ? "" : cat(output.name, ": ", problem), run));
       }
-      const Feed seen = witness.run(inputs);
       expect_none("false-shape-after", with_context(witness.false_claim(seen), run));
       if (!claims_legality) continue;
       expect_none("illegal", with_context(illegal_node(witness.model(), seen, legality), run));

@@ -1,0 +1,24 @@
+#include "passes/toml_text.h"
+
+#include <algorithm>
+
+#include "ir/errors.h"
+#include "ir/text.h"
+
+namespace tensoropt {
+
+toml::table parse_toml(std::string_view text, const std::string& path) try {
+  // Each dot of a key is a table within a table, and toml++ would follow them until the stack ends.
+  constexpr int64_t kMostDots = 1000;
+  int64_t number = 0;
+  for (const std::string& line : split(text, '\n')) {
+    ++number;
+    if (std::ranges::count(line, '.') > kMostDots)
+      throw InputError(cat(printable(path), ':', number, ": the line has more than ", kMostDots, " dots; shorten it"));
+  }
+  return toml::parse(text);
+} catch (const toml::parse_error& error) {
+  throw InputError(cat(printable(path), ':', error.source().begin.line, ": ", printable(error.description())));
+}
+
+}  // namespace tensoropt
