@@ -121,3 +121,13 @@ TEST_CASE("Two-bit integers come back from the runtime with their own type") {
     CHECK(std::string(folded.bytes().load().view()) == std::string{0b01000100});
   }
 }
+
+TEST_CASE("An operator that would abort the runtime is not folded") {
+  const auto model = model_from(R"(g () => (float[1,1,2] y) <float[1,1,1] x = {1}, int64[1,1,1] i = {99999}> {
+    y = MaxUnpool<kernel_shape = [2], strides = [2]>(x, i) })");
+  optimize(*model);
+  CHECK(operators_of(*model) == "MaxUnpool");
+  const auto sum = model_from(R"(g () => (float[] y) <float[1,1] x = {1}> { y = Einsum<equation = "abcde">(x) })");
+  optimize(*sum);
+  CHECK(operators_of(*sum) == "Einsum");
+}

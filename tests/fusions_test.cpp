@@ -162,3 +162,11 @@ TEST_CASE("Projections of one input merge, with what follows them") {
   check_unchanged(R"(g (float[N,8] x) => (float[N,2,2] a, float[N,1,4] b) <int64[3] s = {0,2,2}, int64[3] t = {0,1,4}>
     { p, q = Split<axis=1, num_outputs=2>(x) a = Reshape(p, s) b = Reshape(q, t) })");
 }
+
+TEST_CASE("A normalization gets a whole scale where only a later node fixes its size") {
+  check_rule("fuse-normalization", R"(g (float[N,C] x) => (float[N,1] y)
+    <int64[1] last = {-1}, float two = {2}, float tiny = {0.1}, float[2,1] w = {1.25,-0.75}> {
+    mean = ReduceMean(x, last) d = Sub(x, mean) p = Pow(d, two) v = ReduceMean(p, last) e = Add(v, tiny)
+    s = Sqrt(e) n = Div(d, s) y = MatMul(n, w) })",
+             "LayerNormalization MatMul");
+}

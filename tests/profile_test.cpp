@@ -230,3 +230,8 @@ TEST_CASE("Text that would trip the TOML parser gets a line number") {
   for (const std::string& line : {std::string("[*]"), std::string("[[="), std::string("a = [}"), deep})
     CHECK_THROWS_WITH(parse_profile("format = 1\n" + line, "p.toml"), Catch::Matchers::StartsWith("p.toml:2: "));
 }
+
+TEST_CASE("A profile may have letters of other scripts") {
+  CHECK(parse_profile("# café\ndescription = 'é λ ж'", "p.toml").description == "é λ ж");
+  CHECK_THROWS_AS(parse_profile("clé = 1", "p.toml"), InputError);
+}

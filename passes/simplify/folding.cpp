@@ -17,13 +17,17 @@ bool matches_inference(const Tensor& tensor, const Value& value) {
 bool is_disputed(const Node& node) {
   switch (node.op) {
     case Op::Attention: return true;
-    case Op::MaxUnpool: return node.optional_input(2) != nullptr;
     case Op::DFT: return node.int_attr("inverse", 0) != 0 && node.int_attr("onesided", 0) != 0;
     case Op::Resize:
       return node.string_attr("coordinate_transformation_mode", "") == "align_corners" &&
              node.optional_input(3) == nullptr;
     default: return false;
   }
+}
+
+// ONNX Runtime ends the process on a bad index or equation in these.
+bool may_abort(const Node& node) {
+  return node.op == Op::MaxUnpool || (node.op == Op::Einsum && !node.output().has_shape());
 }
 
 TensorPtr evaluate_value(const Value& value, Rewriter& rewriter) {
@@ -45,8 +49,8 @@ bool is_foldable(const Node& node) {
   // Folding either half of a Q/DQ pair would lose the quantization.
   if (node.op == Op::Constant || node.op == Op::DequantizeLinear || node.op == Op::QuantizeLinear) return false;
   const auto is_tensor = [](const Value* output) { return output == nullptr || output->type.is_tensor(); };
-  return !node.is_kept && !node.cannot_run && !is_disputed(node) && node.subgraphs.empty() && is_deterministic(node) &&
-         std::ranges::all_of(node.outputs(), is_tensor);
+  return !node.is_kept && !node.cannot_run && !is_disputed(node) && !may_abort(node) && node.subgraphs.empty() &&
+         is_deterministic(node) && std::ranges::all_of(node.outputs(), is_tensor);
 }
 
 std::optional<std::vector<TensorPtr>> evaluate(const Node& node, const std::vector<TensorPtr>& operands,

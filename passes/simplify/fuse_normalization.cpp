@@ -66,7 +66,7 @@ Outcome fuse_normalization(Node& divide, Rewriter& rewriter) {
   if (!rewriter.can_emit(op)) return declined("the opset or the target lacks the operator");
   if (op == Op::LayerNormalization) x = &center->input(0);
 
-  const auto shape = std::span(x->shape()).subspan(found->axis);
+  const auto shape = std::span(divide.input(0).shape()).subspan(found->axis);
   Node* last = &divide;
   Value* scale = take_parameter(last, Op::Mul, shape, rewriter);
   Value* bias = op == Op::LayerNormalization ? take_parameter(last, Op::Add, shape, rewriter) : nullptr;
