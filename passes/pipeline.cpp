@@ -36,6 +36,17 @@ void list_initializers_as_inputs(Model& model) {
   }
 }
 
+// Nothing is folded inside one, but a runtime may still see its fault through the shapes that reach it.
+void warn_of_impossible_subgraphs(Model& model) {
+  for_each_graph(model, [&](Graph& graph) {
+    if (graph.parent() == nullptr || !graph.sink().cannot_run) return;
+    const auto node = std::ranges::find_if(graph.nodes(), &Node::cannot_run);
+    if (node == graph.nodes().end()) return;
+    model.warn(cat(describe(*node), ", in a subgraph, can never run on its operands; a runtime that sees this may ",
+                   "refuse the model, which --verify would show"));
+  });
+}
+
 class Pipeline {
  public:
   Pipeline(Model& model, const Options& options)
@@ -67,6 +78,7 @@ class Pipeline {
     if (options_.explain) result_.explanations = explain_what_stayed(model_, simplifier_);
     rewriter_.collect_garbage();
     assign_names(model_);
+    warn_of_impossible_subgraphs(model_);
     std::ranges::move(findings(model_, legality_), std::back_inserter(result_.findings));
     if (options_.named_broadcast && write_named_broadcasts(model_)) infer();
     make_writable();

@@ -107,5 +107,7 @@ TEST_CASE("A branch that can never finish still loses its dead nodes, and has no
   const auto model = model_from(text);
   optimize(*model);
   CHECK(operators_of(*model) == "If Gather Neg");
+  REQUIRE(model->warnings.size() == 1);
+  CHECK(model->warnings[0].starts_with("Gather node that makes 'o', in a subgraph, can never run"));
   CHECK_FALSE(optimize(*model, {.opset = 10}).is_legal());
 }

@@ -25,9 +25,10 @@ bool is_disputed(const Node& node) {
   }
 }
 
-// ONNX Runtime ends the process on a bad index or equation in these.
+// ONNX Runtime does not check the indices or the equation of these, and a bad one ends the process.
 bool may_abort(const Node& node) {
-  return node.op == Op::MaxUnpool || (node.op == Op::Einsum && !node.output().has_shape());
+  return node.op == Op::MaxUnpool || node.op == Op::RotaryEmbedding ||
+         (node.op == Op::Einsum && !node.output().has_shape());
 }
 
 TensorPtr evaluate_value(const Value& value, Rewriter& rewriter) {

@@ -287,7 +287,8 @@ Operand Builder::reshape(const Operand& x, const Sizes& shape) {
     if (shape[axis] == x.shape[axis] && chance(30)) target[axis] = 0;
   }
   const size_t wildcard = below(2 * shape.size() + 1);
-  if (wildcard < shape.size()) target[wildcard] = -1;
+  // Beside a dim that is always 0, a -1 is invalid.
+  if (wildcard < shape.size() && std::ranges::count(shape, Size(0)) == 0) target[wildcard] = -1;
   return emit(allows_zero ? "Reshape<allowzero=1>" : "Reshape", {x, shape_value(target)}, x.elem, shape);
 }
 

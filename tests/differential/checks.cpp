@@ -167,8 +167,9 @@ class Checker {
       return count("setups passed over: the flags conflict");
     }
     for (const std::string& warning : optimized.warnings) {
-      // Lowering the opset says so when it has to inline. Any other warning is untrue of these models.
-      if (!warning.ends_with("were inlined")) throw Fault{"warning", warning};
+      // Lowering the opset may have to inline, and a branch may index an empty axis. Other warnings are untrue here.
+      if (!warning.ends_with("were inlined") && !warning.ends_with("--verify would show"))
+        throw Fault{"warning", warning};
     }
     if (!check_runs(setup, options, optimized))
       return count("setups passed over: the runtime lacks a converted kernel");

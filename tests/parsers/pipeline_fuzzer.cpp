@@ -1,4 +1,4 @@
-// A model's bytes, through inference and every pass. Most such models break their schemas, unlike the random tester's.
+// A model's bytes, through inference and the passes. Most such models break their schemas, unlike the random tester's.
 #include "ir/onnx/decode.h"
 #include "ir/onnx/encode.h"
 #include "passes/pipeline.h"
@@ -19,7 +19,10 @@ const std::vector<Options>& setups() {
 
 void fuzz_one(std::string_view bytes) {
   const auto model = decode_model(Blob(bytes, nullptr));
-  optimize(*model, setups()[bytes.size() % setups().size()]);
+  Options options = setups()[bytes.size() % setups().size()];
+  // It would fuzz ONNX Runtime's kernels.
+  options.skipped = {"fold-constants"};
+  optimize(*model, options);
   const std::string written = encode_model(*model).to_string();
   read_back([&] { return decode_model(Blob(written)); });
 }
