@@ -143,3 +143,9 @@ TEST_CASE("A function too old to hold a Reshape's target is inlined to be wrappe
     <domain: "local", opset_import: ["" : 8]> f (a) => (b) { b = Exp(a) })",
              "Reshape Exp Reshape", for_target("ops.Exp.scalar = false"));
 }
+
+TEST_CASE("A refused wrap is not traded for a refused scalar") {
+  const Options options{.target = load_profile("opencv4"), .passes = {"wrap-scalars", "unwrap-scalars"}};
+  const Rewritten wrapped = rewrite("g () => (float y) <float x = {4}> { y = Sqrt(x) }", options);
+  CHECK(wrapped.operators == "Sqrt Squeeze");
+}

@@ -84,13 +84,13 @@ class Region {
         raised_.emplace_back(&member->output(), emit_reshape_to(rewriter, scalar, member->output().shape()));
     }
     replacements.insert(replacements.end(), raised_.rbegin(), raised_.rend());
-    if (ends_beside_unwanted_wrap(replacements, rewriter)) return declined("the target would have it lifted again");
+    if (would_be_lifted_again(replacements, rewriter)) return declined("the target would have it lifted again");
     return rewriter.replace_values(replacements);
   }
 
  private:
-  bool ends_beside_unwanted_wrap(const std::vector<std::pair<Value*, Value*>>& replacements,
-                                 const Rewriter& rewriter) const {
+  bool would_be_lifted_again(const std::vector<std::pair<Value*, Value*>>& replacements,
+                             const Rewriter& rewriter) const {
     const auto comes_from_one = [&](const Value* value) {
       return value != nullptr && is_unwanted_wrap(value->producer(), rewriter);
     };
@@ -99,7 +99,9 @@ class Region {
       if (old->is_scalar() ? std::ranges::any_of(old->uses(), goes_into_one) : comes_from_one(replacement)) return true;
     }
     return std::ranges::any_of(scalars_, [&](const auto& member) {
-      return std::ranges::any_of(member.second->producer()->inputs(), comes_from_one);
+      const Node& node = *member.second->producer();
+      return (rewriter.legality().violated(node) & Violation::kScalar) != 0 ||
+             std::ranges::any_of(node.inputs(), comes_from_one);
     });
   }
 
