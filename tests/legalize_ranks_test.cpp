@@ -151,3 +151,10 @@ TEST_CASE("An input vector and a reduced one are raised for such a target, lest 
   CHECK(mixed.result.is_legal());
   check_unchanged("g (float[4] a, float[4] b) => (float[4] y) { y = Sub(a, b) }", options);
 }
+
+TEST_CASE("A rank that the target refuses in a reshape too does not move back into a Transpose") {
+  const Rewritten fitted = rewrite("g (float[1,2,3,4] x) => (float[4,1,3,2] y) { y = Transpose<perm = [3,0,2,1]>(x) }",
+                                   for_target("max_rank = 3"));
+  CHECK(fitted.operators == "Reshape Transpose Reshape");
+  CHECK(fitted.model->warnings.empty());
+}

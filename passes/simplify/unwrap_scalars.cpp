@@ -99,9 +99,7 @@ class Region {
       if (old->is_scalar() ? std::ranges::any_of(old->uses(), goes_into_one) : comes_from_one(replacement)) return true;
     }
     return std::ranges::any_of(scalars_, [&](const auto& member) {
-      const Node& node = *member.second->producer();
-      return (rewriter.legality().violated(node) & Violation::kScalar) != 0 ||
-             std::ranges::any_of(node.inputs(), comes_from_one);
+      return std::ranges::any_of(member.second->producer()->inputs(), comes_from_one);
     });
   }
 
