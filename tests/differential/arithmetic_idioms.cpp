@@ -120,7 +120,10 @@ Operand where(Builder& b, const Operand& x) {
 Operand casts(Builder& b, const Operand& x) {
   const std::vector<ElemType> usual{kFloat, kFloat, kInt64, ElemType::kInt32, ElemType::kDouble, kBool, x.elem};
   Operand value = x;
-  if (is_integer(x.elem) && b.chance(30)) value = b.binary("Mul", x, b.number(x.elem, b.pick({100.0, 16777217.0})));
+  // In a loop it would grow past what a Cast from float has a result for.
+  const double past_float_digits = b.depth == 0 ? 16777217 : 3;
+  if (is_integer(x.elem) && b.chance(30))
+    value = b.binary("Mul", x, b.number(x.elem, b.pick({100.0, past_float_digits})));
   if (b.chance(50))
     value =
         b.cast(value, b.chance(50) ? b.pick(usual) : b.pick({ElemType::kUint8, ElemType::kInt8, ElemType::kFloat16}));

@@ -310,6 +310,8 @@ Operand Builder::squeeze(const Operand& x, Ints axes) {
   std::ranges::sort(axes, std::greater());
   Sizes shape = x.shape;
   for (const int64_t axis : axes) shape.erase(shape.begin() + axis);
+  // Before opset 11, ONNX's inference needs them in order.
+  if (opset() < 11) std::ranges::sort(axes);
   return with_axes("Squeeze", x, axes, x.rank(), shape);
 }
 

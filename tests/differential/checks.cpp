@@ -189,9 +189,10 @@ class Checker {
   }
 
  private:
-  static bool lacks_kernel(const RunError& error) {
-    return std::string_view(error.what()).find("Could not find an implementation") != std::string_view::npos;
+  static bool mentions(const RunError& error, std::string_view words) {
+    return std::string_view(error.what()).find(words) != std::string_view::npos;
   }
+  static bool lacks_kernel(const RunError& error) { return mentions(error, "Could not find an implementation"); }
 
   static std::string with_context(const std::string& problem, const Run& run) {
     return problem.empty() ? "" : problem + describe(run);
@@ -217,13 +218,14 @@ class Checker {
     return {test::bytes_of(*model), std::move(result), model->warnings};
   }
 
-  // The runtime shares buffers between values by ONNX's inference, which errs on some Slices. It shares none of those
-  // that it shows, and the shapes that tensoropt wrote are checked on their own.
+  // The runtime shares buffers by ONNX's inference, which errs on some Slices, and drops Casts that a subgraph still
+  // reads. It does neither to values that it shows, and the shapes that tensoropt wrote are checked on their own.
   std::vector<RunValue> outputs_of(Session& session, const Feed& inputs, const Feed& seen) const try {
     return session.run(inputs);
   } catch (const RunError& error) {
-    if (std::string_view(error.what()).find("attempting to re-use buffer") == std::string_view::npos) throw;
-    count("runs with every value shown: the runtime shares a buffer wrongly");
+    const std::array signs{"attempting to re-use buffer", "Missing Input", "but got: (null)"};
+    if (std::ranges::none_of(signs, [&](const char* sign) { return mentions(error, sign); })) throw;
+    count("runs with every value shown: the runtime's own edits fail");
     std::vector<RunValue> outputs;
     for (const Operand& output : program_.outputs) outputs.push_back(seen.at(output.name));
     return outputs;

@@ -136,8 +136,10 @@ Operand call(Builder& b, const Operand& x) {
     return b.emit_many(cat("local.", name, slope), {x, second}, {renamed(b, result)})[0];
   };
   Operand first = invoke(other);
-  if (b.chance(50)) return first;
-  // The second call has other shapes.
+  // The second call has other shapes, which only the body's first node is sure to take.
+  const size_t in_first_node = body.find(parameters[1].name, body.find('{'));
+  const bool is_read_again = body.find(parameters[1].name, in_first_node + 1) != std::string::npos;
+  if (b.chance(50) || is_read_again) return first;
   return b.binary(first.elem == kBool ? "And" : "Sub", first, invoke(b.filled(x.elem, b.narrower(x.shape), 1)));
 }
 
