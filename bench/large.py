@@ -106,14 +106,16 @@ def inspecting_targets(setting: Setting) -> list[list[str]]:
 
 
 def weights_section(setting: Setting) -> Section:
-    targets = copying_targets(setting) + in_place_targets(setting) + folding_targets(setting) + inspecting_targets(setting)
+    targets = (
+        copying_targets(setting) + in_place_targets(setting) + folding_targets(setting) + inspecting_targets(setting)
+    )
     width = width_in(setting)
     return Section(
         "Large weights",
         f"The models are generated stacks of MatMul and Tanh, with float weights of {width} x {width}. "
         "The input is in the page cache, the disk is flushed before each run, and neither `cp` nor tensoropt waits for "
-        "it afterwards. Copies take the median of three runs. The graph alone is the same graph with weights of 16 x 16. "
-        "The figures are in the table of targets.\n",
+        "it afterwards. Copies take the median of three runs. "
+        "The graph alone is the same graph with weights of 16 x 16. The figures are in the table of targets.\n",
         targets,
     )
 
@@ -133,7 +135,6 @@ def scaling_section(setting: Setting) -> Section:
     return Section(
         "Many nodes",
         "Generated graphs in which 40 to 50% of the nodes can be removed; the median of three runs. "
-        "The target holds for the worst step.\n\n"
-        + table(["Form", *(f"{nodes:,} nodes" for nodes in models)], rows),
+        "The target holds for the worst step.\n\n" + table(["Form", *(f"{nodes:,} nodes" for nodes in models)], rows),
         targets,
     )

@@ -9,6 +9,7 @@
 #include "cmd/commands.h"
 #include "cmd/completion/candidates.h"
 #include "cmd/console.h"
+#include "cmd/crash.h"
 #include "ir/errors.h"
 #include "ir/staging.h"
 #include "ir/text.h"
@@ -80,10 +81,7 @@ int run(const std::vector<std::string>& arguments) {
     log_error("out of memory; allow more, or lower --fold-limit");
     return kExitBadInput;
   } catch (const std::exception& error) {
-    log_error(cat("internal error: ", printable(error.what()),
-                  "\nThis is a bug in tensoropt " TENSOROPT_VERSION
-                  ". Please report it with the model and this command:\n  tensoropt ",
-                  printable(join(arguments, " "))));
+    log_error(bug_report(error.what()));
     return kExitBug;
   }
 }
@@ -93,6 +91,7 @@ int run(const std::vector<std::string>& arguments) {
 
 int main(int argc, char** argv) {
   tensoropt::handle_signals();
+  tensoropt::report_crashes();
   // ONNX Runtime may still be loading on another thread, and nothing is left to flush.
   std::_Exit(tensoropt::run({argv + 1, argv + argc}));
 }

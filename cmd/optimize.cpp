@@ -5,7 +5,6 @@
 #include "cmd/batch.h"
 #include "cmd/commands.h"
 #include "cmd/console.h"
-#include "cmd/crash.h"
 #include "cmd/job.h"
 #include "cmd/model_flags.h"
 #include "cmd/progress_bar.h"
@@ -143,7 +142,6 @@ int run_optimize(CommandLine& command_line) {
   command_line.flag("--time-passes", time_passes, "Print the time that each pass took");
   command_line.footer(kExamples);
   if (!command_line.parse()) return kExitDone;
-  report_crashes();
   check_destinations(inputs, to);
 
   start_loading_runtime();

@@ -1,6 +1,5 @@
 #include "cmd/commands.h"
 #include "cmd/console.h"
-#include "cmd/crash.h"
 #include "cmd/model_flags.h"
 #include "cmd/progress_bar.h"
 #include "cmd/summary.h"
@@ -23,7 +22,6 @@ int run_verify(CommandLine& command_line) {
   command_line.footer("Example:\n  tensoropt verify model.onnx out.onnx --inputs sample.npz");
   if (!command_line.parse()) return kExitDone;
 
-  report_crashes();
   show_progress();
   VerifyOptions options = flags.options();
   options.assumptions = assumptions;
