@@ -87,13 +87,18 @@ TEST_CASE("A slope that cannot stretch needs no Expand") {
 }
 
 TEST_CASE("An Expand that proves a broadcast explicit keeps its target") {
-  const auto model = model_from("g (float[3,N,N] x, float[1,M,N] s) => (float[3,N,N] y) { y = PRelu(x, s) }");
+  const auto model = model_from(R"(g (float[3,N,N] x, float[N,N] a, int64[2] sizes) => (float[3,N,N] y)
+    <int64[1] one = {1}> { other = Reshape(x, sizes) m = Shape<end = 1>(other) n = Shape<end = 1>(a)
+    target = Concat<axis = 0>(one, m, n) s = Expand(a, target) y = PRelu(x, s) })");
   CHECK(optimize(*model, kExplicit).is_legal());
   CHECK(model->warnings.empty());
-  const auto wider = model_from(R"(g (float[3,N] x, float[N] a, int64[1] n) => (float[3,N] y) <int64[1] one = {1}> {
-    target = Concat<axis = 0>(one, n) s = Expand(a, target) y = PRelu(x, s) })");
-  CHECK(optimize(*wider, kExplicit).is_legal());
-  CHECK(wider->warnings.empty());
+}
+
+TEST_CASE("Expands that were spelled out at an unknown rank do not sink again") {
+  const auto model =
+      model_from("g (float[] a, float[2,1] b, int64[3] s) => (float[] y) { wide = Expand(b, s) y = Add(a, wide) }");
+  CHECK(optimize(*model, {.broadcast = BroadcastForm::kExplicit, .fast_math = true}).is_legal());
+  CHECK(model->warnings.empty());
 }
 
 TEST_CASE("An operand of unknown rank may be the vector that a target cannot broadcast") {

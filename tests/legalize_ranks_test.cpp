@@ -153,8 +153,9 @@ TEST_CASE("An input vector and a reduced one are raised for such a target, lest 
 }
 
 TEST_CASE("A rank that the target refuses in a reshape too does not move back into a Transpose") {
-  const Rewritten fitted = rewrite("g (float[1,2,3,4] x) => (float[4,1,3,2] y) { y = Transpose<perm = [3,0,2,1]>(x) }",
-                                   for_target("max_rank = 3"));
+  const Rewritten fitted =
+      rewrite("g (float[1,2,3,K,4,5] x) => (float[K,5,1,2,4,3] y) { y = Transpose<perm = [3,5,0,1,4,2]>(x) }",
+              {.target = load_profile("webnn-strict")});
   CHECK(fitted.operators == "Reshape Transpose Reshape");
   CHECK(fitted.model->warnings.empty());
 }
