@@ -97,6 +97,8 @@ TEST_CASE("The flag form is written with a swap where it can be, and else with T
         "Squeeze Div");
   CHECK(there_and_back(13, 6, "g (float[N,3,3] a, float[3,1] b) => (float[N,3,3] y) { y = PRelu(a, b) }") ==
         "Squeeze PRelu");
+  CHECK(there_and_back(13, 6, "g (float[3,0,2] a, float[1,0,2] b) => (float[3,0,2] y) { y = PRelu(a, b) }") ==
+        "Tile PRelu");
   there_and_back(13, 6, "g (float[N,1] a, float[1,M] b) => (float[N,M] y) { y = Sub(a, b) }");
   there_and_back(13, 6, "g (float[N,3,M] a, float[N,1,M] b) => (float[N,3,M] y) { y = Mul(a, b) }");
   there_and_back(13, 6, "g (float[N,1] a, float[M] b, float c) => (float[N,M] y) { y = Max(a, b, c) }");

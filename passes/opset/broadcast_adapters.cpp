@@ -153,9 +153,9 @@ void write_slopes(Step& step) {
   if (has_one_element(slope)) return;
   const size_t rank = needed_shape(input).size();
   const Shape shape = needed_shape(slope);
-  const bool per_channel = rank >= 2 && shape.size() <= rank &&
-                           proven_equal(aligned_dim(shape, 1, rank), input.shape()[1]) &&
-                           proven_equal(element_count(shape), input.shape()[1]) && shape.size() + 1 >= rank;
+  bool per_channel = rank >= 2 && shape.size() <= rank && shape.size() + 1 >= rank;
+  for (size_t axis = 0; per_channel && axis < rank; ++axis)
+    per_channel = proven_equal(aligned_dim(shape, axis, rank), axis == 1 ? input.shape()[1] : 1);
   if (!per_channel) return step.node.set_input(1, &stretched(step, slope, input));
   Ints others = axis_range(0, shape.size());
   others.erase(others.begin() + static_cast<ptrdiff_t>(shape.size() + 1 - rank));
