@@ -149,3 +149,12 @@ TEST_CASE("A refused wrap is not traded for a refused scalar") {
   const Rewritten wrapped = rewrite("g () => (float y) <float x = {4}> { y = Sqrt(x) }", options);
   CHECK(wrapped.operators == "Sqrt Squeeze");
 }
+
+TEST_CASE("So is a function that only the conversion makes that old") {
+  Options options = for_target("ops.Exp.scalar = false");
+  options.opset = 8;
+  check_rule("inline-call", R"(<ir_version: 10, opset_import: ["" : 18, "local" : 1]>
+    g (float x) => (float y) { y = local.f(x) }
+    <domain: "local", opset_import: ["" : 18]> f (a) => (b) { b = Exp(a) })",
+             "Reshape Exp Reshape", options);
+}
