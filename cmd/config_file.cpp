@@ -7,7 +7,6 @@
 #include <filesystem>
 #include <optional>
 
-#include "ir/blob.h"
 #include "ir/errors.h"
 #include "ir/staging.h"
 #include "ir/text.h"
@@ -69,12 +68,7 @@ class ConfigFile {
   };
 
   ConfigFile(std::string path, const std::vector<CommandOptions>& all) : path_(std::move(path)), all_(all) {
-    const Blob file = Blob::map_file(path_);
-    if (file.view().starts_with("\xff\xfe") || file.view().starts_with("\xfe\xff"))
-      throw InputError(cat(printable(path_), ": the file is UTF-16; save it as UTF-8"));
-    // It would lose the target, and so pass every check.
-    if (trim(file.view()).empty()) throw InputError(cat(printable(path_), ": the file is empty"));
-    root_ = parse_toml(file.view(), path_);
+    root_ = parse_toml(read_settings_file(path_), path_);
     const toml::node* profile_key = root_["ops"].is_table() ? root_.get("ops") : root_.get("extends");
     if (profile_key != nullptr) fail(*profile_key, "this belongs in a target's profile, which goes to --target");
   }

@@ -33,6 +33,15 @@ std::vector<std::string> pass_names(std::vector<std::string> names) {
   return names;
 }
 
+// A misspelt pass is then one error however many models there are, and a configuration file can give its line.
+Option& checking_passes(Option& option, const Options& options) {
+  option.take = [take = option.take, &options](const std::string& text) {
+    take(text);
+    selected_passes(options);
+  };
+  return option;
+}
+
 }  // namespace
 
 void ModelFlags::add_target_flags(CommandLine& command_line) {
@@ -72,12 +81,11 @@ void ModelFlags::add_rewriting_flags(CommandLine& command_line) {
   command_line.flag("--inline-functions", options_.inline_functions,
                     "Replace calls of local functions by their bodies");
   command_line.group("Passes");
-  command_line.option("--passes", "A,B", options_.passes, "Run only these, or 'none'; see 'tensoropt passes'", true)
-      .offers([] { return pass_names({"none"}); })
-      .if_empty("none");
-  command_line.option("--skip", "A,B", options_.skipped, "Run all but these", true).offers([] {
-    return pass_names({});
-  });
+  Option& passes = command_line.option("--passes", "A,B", options_.passes,
+                                       "Run only these, or 'none'; see 'tensoropt passes'", true);
+  checking_passes(passes, options_).offers([] { return pass_names({"none"}); }).if_empty("none");
+  Option& skip = command_line.option("--skip", "A,B", options_.skipped, "Run all but these", true);
+  checking_passes(skip, options_).offers([] { return pass_names({}); });
   command_line.option("--keep", "NODE", options_.kept, "Leave this node as it is");
   command_line.flag("--fast-math", options_.fast_math,
                     "Allow rewrites that can move an overflow, a NaN or the sign of a zero");

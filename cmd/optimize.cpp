@@ -12,7 +12,6 @@
 #include "ir/runtime/session.h"
 #include "ir/staging.h"
 #include "ir/text.h"
-#include "passes/registry.h"
 
 namespace tensoropt {
 namespace {
@@ -88,8 +87,6 @@ int optimize_one(Job job, const std::string& input, const Destinations& to) {
 }
 
 int optimize_many(const Job& pattern, const std::vector<std::string>& inputs, const Destinations& to, size_t at_once) {
-  // A misspelt pass is then one error, not one for each model.
-  selected_passes(pattern.options);
   show_progress();
   const std::vector<BatchEntry> entries = run_batch(pattern, inputs, to.folder, at_once);
   std::string details;

@@ -2,10 +2,20 @@
 
 #include <algorithm>
 
+#include "ir/blob.h"
 #include "ir/errors.h"
 #include "ir/text.h"
 
 namespace tensoropt {
+
+std::string read_settings_file(const std::string& path) {
+  std::string text(Blob::map_file(path).view());
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    throw InputError(cat(printable(path), ": the file is UTF-16; save it as UTF-8"));
+  // It would state no limit, and so pass every check.
+  if (trim(text).empty()) throw InputError(cat(printable(path), ": the file is empty"));
+  return text;
+}
 
 toml::table parse_toml(std::string_view text, const std::string& path) try {
   // Each dot of a key is a table within a table, and toml++ would follow them until the stack ends.

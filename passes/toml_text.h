@@ -23,6 +23,9 @@
 
 namespace tensoropt {
 
+// The text of a profile or a configuration file. Throws InputError if it is UTF-16 or empty.
+std::string read_settings_file(const std::string& path);
+
 // Throws InputError, which names the file and the line.
 toml::table parse_toml(std::string_view text, const std::string& path);
 

@@ -110,6 +110,8 @@ TEST_CASE("A mistake in a configuration file is named with its line") {
       {"rtol = 'small'", "'rtol' must be a number"},
       {"target = ['webnn']", "'target' must be one piece of text"},
       {"skip = [1]", "'skip' must be text in quotes, or a list"},
+      {"skip = ['no-ops', 'cast']", "there is no pass 'cast'; did you mean 'casts'?"},
+      {"passes = 'no-op'", "there is no pass 'no-op'; did you mean 'no-ops'?"},
       {"dim.batch = 1.5", "'batch' in 'dim' must be a whole number"},
       {"bind.lr = 2020-01-01", "'lr' in 'bind' must be a number"},
       {"broadcast = 'explict'", "--broadcast cannot be 'explict'; did you mean 'explicit'?"},

@@ -158,7 +158,6 @@ TEST_CASE("A mistake is reported with its line and a suggestion") {
   CHECK(mistake_in("[ops.Relu]\nmax_opset = 9").starts_with("p.toml:2: 'max_opset' is a key of the whole profile"));
   CHECK(mistake_in("format = 2").starts_with("p.toml:1: this release reads only format = 1"));
   CHECK(mistake_in("name = 'a'\nwrap = squeeze").starts_with("p.toml:2: "));
-  CHECK(mistake_in("\xff\xfe") == "p.toml: the file is UTF-16; save it as UTF-8");
 }
 
 TEST_CASE("A BOM, CRLF and other letter case are no mistake") {
@@ -184,9 +183,11 @@ TEST_CASE("A profile extends a file beside it, but not in a circle") {
   CHECK(mistake_in(read_file(circle), circle) == circle + ":1: the profiles extend each other in a circle");
 }
 
-TEST_CASE("An empty file is no target") {
+TEST_CASE("An empty or UTF-16 file is no target") {
   const TempFolder folder;
   CHECK_THROWS_AS(load_profile(folder.write("empty.toml", "\n")), InputError);
+  CHECK_THROWS_WITH(load_profile(folder.write("wide.toml", "\xff\xfe")),
+                    Catch::Matchers::EndsWith("wide.toml: the file is UTF-16; save it as UTF-8"));
 }
 
 TEST_CASE("A browser's opSupportLimits() is a target as it is") {

@@ -11,7 +11,6 @@
 #include "ir/text.h"
 #include "passes/legalize/audit.h"
 #include "passes/pipeline.h"
-#include "passes/registry.h"
 
 namespace tensoropt {
 namespace {
@@ -80,8 +79,6 @@ int run_check(CommandLine& command_line) {
   if (!command_line.parse()) return kExitDone;
 
   const Options options = flags.options();
-  // A misspelt pass is a fault of the command, not of each model.
-  selected_passes(options);
   CheckResults results{options.target.name};
   int status = kExitDone;
   for (const std::string& path : paths) {

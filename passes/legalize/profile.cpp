@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "ir/blob.h"
 #include "ir/text.h"
 #include "passes/embedded_files.h"
 #include "passes/legalize/profile_readers.h"
+#include "passes/toml_text.h"
 
 namespace tensoropt {
 namespace {
@@ -30,8 +30,6 @@ bool is_json(std::string_view text, const std::string& path) {
 Profile load_at_depth(const std::string& name_or_path, const fs::path& folder, int depth);
 
 Profile parse_at_depth(std::string_view text, const std::string& path, int depth) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    throw InputError(cat(printable(path), ": the file is UTF-16; save it as UTF-8"));
   if (is_json(text, path)) return read_webnn_limits(text, path);
   return read_toml_profile(text, path, [&](const std::string& base) {
     constexpr int kLongestChain = 8;
@@ -53,10 +51,7 @@ Profile load_at_depth(const std::string& name_or_path, const fs::path& folder, i
     throw NoSuchProfile(
         cat("there is no target or file ", quote(name_or_path), suggestion(name_or_path, builtin_profile_names())));
   }
-  const Blob file = Blob::map_file(path);
-  // It would allow everything, and so pass every check.
-  if (trim(file.view()).empty()) throw InputError(cat(printable(path), ": the file is empty"));
-  return parse_at_depth(file.view(), path, depth);
+  return parse_at_depth(read_settings_file(path), path, depth);
 }
 
 }  // namespace
