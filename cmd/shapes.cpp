@@ -5,7 +5,7 @@
 #include "cmd/table.h"
 #include "ir/errors.h"
 #include "ir/onnx/read.h"
-#include "ir/shapes/losses.h"
+#include "ir/shapes/lost_shapes.h"
 #include "ir/text.h"
 #include "passes/pipeline.h"
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "ir/errors.h"
+#include "ir/node_queries.h"
 #include "ir/text.h"
 
 namespace tensoropt {
@@ -83,8 +84,7 @@ std::string bind_operator(Node& node, const Opsets& opsets) {
   if (schema == nullptr) return cat("opset ", opset, " has no such operator");
   if (std::string problem = signature_violation(node, *schema); !problem.empty()) return problem;
   // What it computes depends on the caller.
-  if (std::ranges::any_of(node.attributes, [](const Attribute& attribute) { return !attribute.reference.empty(); }))
-    return "";
+  if (has_references(node)) return "";
   node.schema = schema;
   if (schema->domain.empty()) node.op = find_op(node.op_type);
   if (node.op == Op::Constant) node.output().data = constant_tensor(node.attributes[0]);
@@ -108,12 +108,17 @@ void bind_operators(Model& model) {
       model.warn(cat("opset ", import.version, import.domain.empty() ? "" : " of " + printable(import.domain),
                      " is newer than ", newest, ", the last that this release knows; its operators are left alone"));
     }
-    for_each_node(*root, [&](Node& node) {
+    const auto bind = [&](Node& node) {
       const auto callee = functions.find(Key(canonical_domain(node.domain), node.op_type, node.overload));
       node.callee = callee == functions.end() ? nullptr : callee->second;
       const std::string problem = bind_operator(node, opsets);
       if (!problem.empty()) model.warn(cat(describe(node), " breaks its schema and is left alone: ", problem));
-    });
+    };
+    if (root->function != nullptr) {
+      for_each_node(*root->function, bind);
+    } else {
+      for_each_node(*root, bind);
+    }
   }
   callers_first(model);
 }

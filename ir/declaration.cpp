@@ -1,6 +1,8 @@
 #include "ir/declaration.h"
 
+#include "ir/dim/pool.h"
 #include "ir/dim/syntax.h"
+#include "ir/text.h"
 
 namespace tensoropt {
 namespace {
@@ -19,7 +21,7 @@ DeclaredDim declare(Dim dim) {
   dim = resolve(dim);
   if (dim.is_constant()) {
     declared.size = dim.value();
-  } else if (is_nameable(dim) && reads_back(dim)) {
+  } else if (is_nameable(dim) && reads_back(dim) && !is_spelled_like_another(dim)) {
     declared.name = to_string(dim);
   }
   return declared;
@@ -63,5 +65,12 @@ bool is_complete(const DeclaredType& declared) {
     default: return !declared.member.empty() && is_complete(declared.member[0]);
   }
 }
+
+std::string to_string(const DeclaredDim& dim) {
+  if (dim.is_fixed()) return cat(*dim.size);
+  return dim.is_named() ? printable(*dim.name) : "?";
+}
+
+std::string to_string(const std::vector<DeclaredDim>& shape) { return cat('[', join(shape, ","), ']'); }
 
 }  // namespace tensoropt

@@ -18,6 +18,8 @@ struct DeclaredDim {
   bool is_fixed() const { return size && *size >= 0; }
   // Exporters write "?" for a dim that they know nothing about.
   bool is_named() const { return name && !name->empty() && *name != "?"; }
+  bool says_something() const { return is_fixed() || is_named(); }
+  bool admits(int64_t actual) const { return !is_fixed() || size == actual; }
 };
 
 struct DeclaredType {
@@ -45,5 +47,8 @@ Type declared_facts(const DeclaredType& declared, const std::function<Dim(const 
 
 // Whether a checker would take it as a type: every part has its element type.
 bool is_complete(const DeclaredType& declared);
+
+std::string to_string(const DeclaredDim& dim);
+std::string to_string(const std::vector<DeclaredDim>& shape);
 
 }  // namespace tensoropt

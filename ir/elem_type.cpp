@@ -1,6 +1,7 @@
 #include "ir/elem_type.h"
 
 #include <array>
+#include <limits>
 
 #include "ir/text.h"
 
@@ -49,6 +50,15 @@ constexpr std::array<Description, kElemTypeCount> kTypes{{
 const Description& describe(ElemType type) { return kTypes[type_bit(type) != 0 ? static_cast<size_t>(type) : 0]; }
 
 }  // namespace
+
+double largest_finite(ElemType type) {
+  switch (type) {
+    case ElemType::kFloat16: return 65504;
+    case ElemType::kBfloat16: return 0x1.fep127;
+    case ElemType::kFloat: return std::numeric_limits<float>::max();
+    default: return std::numeric_limits<double>::max();
+  }
+}
 
 uint32_t type_bit(ElemType type) {
   const auto code = static_cast<int32_t>(type);

@@ -43,6 +43,9 @@ inline constexpr int kElemTypeCount = 27;
 int bit_width(ElemType type);
 // float16, bfloat16, float or double.
 bool is_float(ElemType type);
+inline bool is_half(ElemType type) { return type == ElemType::kFloat16 || type == ElemType::kBfloat16; }
+// Of a float type. It is the bound that a Clip has when it is given none, so even then it stops an infinity.
+double largest_finite(ElemType type);
 // Of 8 to 64 bits.
 bool is_integer(ElemType type);
 bool is_signed_integer(ElemType type);

@@ -24,7 +24,7 @@ class CallOrder {
       throw InputError(cat("functions call each other more than ", limits::kNesting, " deep; inline some of them"));
     }
     if (!first) return height;
-    for_each_node(function.body, [&](Node& node) {
+    for_each_node(function, [&](Node& node) {
       if (node.callee != nullptr) height = std::max(height, 1 + visit(*node.callee, depth + 1));
     });
     callees_first.push_back(&function);
@@ -72,6 +72,11 @@ void Model::warn(std::string message) {
   constexpr size_t kMostWarnings = 20;
   if (warnings.size() > kMostWarnings || std::ranges::find(warnings, message) != warnings.end()) return;
   warnings.push_back(warnings.size() < kMostWarnings ? std::move(message) : "further warnings are left out");
+}
+
+void for_each_node(Function& function, const std::function<void(Node&)>& visit) {
+  for_each_node(function.body, visit);
+  for (const auto& graph : function.defaults.subgraphs) for_each_node(*graph, visit);
 }
 
 void for_each_node(Model& model, const std::function<void(Node&)>& visit) {

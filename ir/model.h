@@ -59,6 +59,8 @@ struct Model {
   void warn(std::string message);
 };
 
+// Those of its body, and of the graphs among its defaults.
+void for_each_node(Function& function, const std::function<void(Node&)>& visit);
 // In subgraphs and function bodies too.
 void for_each_node(Model& model, const std::function<void(Node&)>& visit);
 void for_each_graph(Model& model, const std::function<void(Graph&)>& visit);

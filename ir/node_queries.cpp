@@ -147,4 +147,33 @@ bool is_deterministic(const Node& node) {
   return std::ranges::all_of(node.subgraphs, [](const auto& subgraph) { return is_deterministic(*subgraph); });
 }
 
+Ints axis_range(size_t first, size_t end) {
+  Ints axes(std::max(first, end) - first);
+  std::iota(axes.begin(), axes.end(), static_cast<int64_t>(first));
+  return axes;
+}
+
+Ints listed_axes(const std::vector<bool>& mask) {
+  Ints axes;
+  for (size_t axis = 0; axis < mask.size(); ++axis) {
+    if (mask[axis]) axes.push_back(static_cast<int64_t>(axis));
+  }
+  return axes;
+}
+
+std::vector<size_t> tied_parameters(const Node& product, size_t operand) {
+  std::vector<size_t> tied;
+  if (product.op == Op::MatMulInteger) tied = {operand + 2};
+  if (product.op == Op::QLinearMatMul) tied = {operand + 1, operand + 2};
+  std::erase_if(tied, [&](size_t index) {
+    const Value* parameter = product.optional_input(index);
+    return parameter == nullptr || parameter->is_scalar() || (parameter->has_rank(1) && parameter->shape()[0].is(1));
+  });
+  return tied;
+}
+
+bool has_references(const Node& node) {
+  return std::ranges::any_of(node.attributes, [](const Attribute& attribute) { return !attribute.reference.empty(); });
+}
+
 }  // namespace tensoropt

@@ -17,6 +17,11 @@ struct IntsParameter {
 };
 IntsParameter ints_parameter(const Node& node, std::string_view attribute, size_t input);
 
+// first, first + 1, ... up to but not including `end`.
+Ints axis_range(size_t first, size_t end);
+// The positions that are set.
+Ints listed_axes(const std::vector<bool>& mask);
+
 // For each axis, whether it is listed; nothing if one is out of range or repeated.
 std::optional<std::vector<bool>> axis_mask(const Ints& axes, size_t rank);
 // The axes that a reduction, ArgMax or ArgMin works on.
@@ -46,6 +51,13 @@ SliceExtent slice_extent(const SliceAxis& slice, Dim size);
 
 // What a Pad adds before each axis, then after each; elements may be unknown.
 std::optional<Shape> pad_amounts(const Node& pad, size_t rank);
+
+// The scale and zero point that go with an operand of a quantized matrix product, but for those of one element.
+// ONNX ties their shapes to the operand's, so it cannot be reshaped or broadcast without them.
+std::vector<size_t> tied_parameters(const Node& product, size_t operand);
+
+// Whether an attribute takes its value from the caller of the node's function.
+bool has_references(const Node& node);
 
 // Whether two runs on equal inputs are known to give equal results, subgraphs included.
 bool is_deterministic(const Node& node);

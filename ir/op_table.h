@@ -17,12 +17,15 @@ enum class Op : uint8_t {
 };
 inline constexpr size_t kOpCount = static_cast<size_t>(Op::Xor) + 1;
 
+inline constexpr int64_t kLastOpsetWithBroadcastFlag = 6;
+inline constexpr int64_t kFirstOpsetWithExpand = 8;
+
 enum class Role : char {
   kData = 'd',
   kBothWays = 'b',   // broadcasts against the other operands
   kOneWay = 'o',     // stretches to a shape that the other operands decide
   kBatch = 'm',      // broadcasts in all but its last two dims
-  kScalar = 's',     // ONNX requires rank 0
+  kScalar = 's',     // one number; ONNX requires rank 0 of most
   kIndices = 'i',    // its rank sets the result's
   kParameter = 'p',  // a shape, axes, a scale
   kTypeOnly = 't',
@@ -36,6 +39,7 @@ enum Trait : uint8_t {
   kRandom = 1 << 4,
   kControlFlow = 1 << 5,
   kQuantization = 1 << 6,
+  kSizedByData = 1 << 7,  // the values of its data decide its result's sizes
 };
 
 Op find_op(std::string_view name);

@@ -43,7 +43,6 @@ struct HalfFormat {
 };
 
 HalfFormat half_format(ElemType elem) { return {elem == ElemType::kFloat16 ? 10 : 7}; }
-bool is_half(ElemType elem) { return is_float(elem) && bit_width(elem) == 16; }
 
 // Calls `visit` with a value of the C++ type that stores `elem`.
 template <typename Visit>

@@ -46,7 +46,7 @@ struct Tensor {
   // The same elements in another shape, at no cost.
   Tensor reshaped(Ints new_dims) const;
   bool same_value(const Tensor& other) const;
-  // Reads no more than the first few bytes of a large tensor.
+  // Of the type, the dims and the first few bytes.
   uint64_t hash() const;
 };
 

@@ -1,7 +1,6 @@
 #include "passes/builders.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace tensoropt {
 namespace {
@@ -137,20 +136,6 @@ Value* emit_reshape_to(Rewriter& rewriter, Value& value, const Shape& shape, std
       return &emit_unsqueeze(rewriter, value, *axes);
   }
   return target ? &emit_reshape(rewriter, value, *target) : nullptr;
-}
-
-Ints axis_range(size_t first, size_t end) {
-  Ints axes(std::max(first, end) - first);
-  std::iota(axes.begin(), axes.end(), static_cast<int64_t>(first));
-  return axes;
-}
-
-Ints listed_axes(const std::vector<bool>& mask) {
-  Ints axes;
-  for (size_t axis = 0; axis < mask.size(); ++axis) {
-    if (mask[axis]) axes.push_back(static_cast<int64_t>(axis));
-  }
-  return axes;
 }
 
 }  // namespace tensoropt

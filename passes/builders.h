@@ -1,6 +1,7 @@
 // Emits operators in the form that the model's opset has.
 #pragma once
 
+#include "ir/node_queries.h"
 #include "passes/rewriter.h"
 
 namespace tensoropt {
@@ -8,7 +9,7 @@ namespace tensoropt {
 Value& int_vector(Rewriter& rewriter, const Ints& values, ElemType elem = ElemType::kInt64);
 Value& number(Rewriter& rewriter, ElemType elem, double value);
 
-// A constant in another shape. Null if the value is no constant, or is large and has other users.
+// A constant in another shape. Null if the value is no constant, or if a copy for this user would pass --fold-limit.
 Value* reshaped_constant(Rewriter& rewriter, Value& value, const Ints& dims);
 
 // `target` may hold 0 and -1.
@@ -33,10 +34,5 @@ std::optional<Ints> constant_reshape_target(const std::optional<Shape>& from, co
 
 // The value in a shape with the same elements, by one node at most: null if that cannot be done.
 Value* emit_reshape_to(Rewriter& rewriter, Value& value, const Shape& shape, std::optional<size_t> wildcard = {});
-
-// first, first + 1, ... up to but not including `end`.
-Ints axis_range(size_t first, size_t end);
-// The positions that are set.
-Ints listed_axes(const std::vector<bool>& mask);
 
 }  // namespace tensoropt

@@ -277,10 +277,10 @@ bool Rewriter::redirect(Value& old, Value& replacement) {
   const size_t inserted = inserted_.size();
   Value& carrier = output_carrier(old, replacement);
   const Op maker = old.producer()->op;
-  const bool no_gain = inserted_.size() > inserted &&
-                       (maker == Op::Constant || (maker == Op::Identity && carrier.producer()->op == maker));
-  if (no_gain || carrier.producer()->schema == nullptr || carrier.producer()->cannot_run) {
-    if (inserted_.size() > inserted) return changed;
+  if (inserted_.size() > inserted) {
+    const Node& made = *carrier.producer();
+    const bool no_gain = maker == Op::Constant || (maker == Op::Identity && made.op == maker);
+    if (no_gain || made.schema == nullptr || made.cannot_run) return changed;
   }
   inherit(old, carrier);
   carrier.name = old.name;

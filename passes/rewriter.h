@@ -1,4 +1,4 @@
-// Makes every edit. It owns output names, metadata, dead nodes and the worklist, numbers each rewrite,
+// Makes every edit of a pass. It owns output names, metadata, dead nodes and the worklist, numbers each rewrite,
 // and takes back one that the opset, the types or the target do not allow.
 #pragma once
 

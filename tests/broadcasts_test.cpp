@@ -220,3 +220,23 @@ TEST_CASE("Explanations say why an Expand stays") {
   CHECK(kept.result.explanations[0].node == "e");
   CHECK(kept.result.explanations[0].reason.find("Softmax node that makes 'y' needs this shape") != std::string::npos);
 }
+
+TEST_CASE("A quantized matrix keeps its batch dims in step with those of its scale and zero point") {
+  for (const Options* form : {&kSameRank, &kExplicit}) {
+    for (const char* text :
+         {"g (uint8[N,3,4] a, uint8[4,5] b, uint8[5] z) => (int32[N,3,5] y) { y = MatMulInteger(a, b, \"\", z) }",
+          R"(g (uint8[2,3,4] a, uint8[4,2] b) => (uint8[2,3,2] y)
+             <float s = {0.5}, uint8 z = {1}, float[2] bs = {1,2}, uint8[2] bz = {0,1}>
+             { y = QLinearMatMul(a, s, z, b, bs, bz, s, z) })"}) {
+      const Rewritten rewritten = rewrite(text, *form);
+      CHECK(rewritten.fired("spell-out-broadcast"));
+      CHECK(rewritten.result.is_legal());
+    }
+  }
+  const auto expanded = [](std::string_view zero_point) {
+    return cat("g (uint8[2,3,4] a, uint8[4,5] b, uint8", zero_point, " z) => (int32[2,3,5] y) <int64[3] s = {2,4,5}> ",
+               "{ e = Expand(b, s) y = MatMulInteger(a, e, \"\", z) }");
+  };
+  check_rule("bypass-broadcast", expanded(""), "MatMulInteger");
+  check_unchanged(expanded("[2,1,5]"));
+}

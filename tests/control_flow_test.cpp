@@ -81,6 +81,20 @@ TEST_CASE("The members of a known sequence are read directly") {
   check_unchanged(splitting("N"));
 }
 
+TEST_CASE("A graph that is an attribute's default is part of its function") {
+  constexpr std::string_view kModel = R"(<ir_version: 10, opset_import: ["" : 13, "my" : 1]>
+    g (bool c, float[3] x) => (float[?] y, int64[?] s) { y = my.F(c, x) s = my.G(x) }
+    <domain: "my", opset_import: ["" : 13, "my" : 1]>
+    F <branch: graph = t () => (float[?] r) { k = Constant<value = float[2,1] {1,2}>() dims = my.G(k) f = my.H(dims)
+                                              m = ReduceMax<axes = [1], keepdims = 0>(k) r = Add(m, f) }> (c, a) => (b)
+    { b = If(c) <then_branch: graph = @branch, else_branch = e () => (float[?] q) { q = Neg(a) }> }
+    <domain: "my", opset_import: ["" : 13]> G (a) => (b) { b = Shape(a) }
+    <domain: "my", opset_import: ["" : 13]> H (a) => (b) { b = Cast<to = 1>(a) })";
+  CHECK(rewrite(kModel).operators.ends_with("Shape Cast"));
+  CHECK(rewrite(kModel, {.inline_functions = true}).model->functions.empty());
+  CHECK(opset_of(rewrite(kModel, {.opset = 18}).model->opsets) == 18);
+}
+
 TEST_CASE("Functions are simplified in place, and inlined on request") {
   const char* const calls = R"(<ir_version: 10, opset_import: ["" : 18, "my" : 1]>
     g (float[N] x, float[2,2] m) => (float[N] y, float[2,2] z) { y = my.F<slope=0.5>(x) z = my.F(m) }
@@ -110,4 +124,14 @@ TEST_CASE("A branch that can never finish still loses its dead nodes, and has no
   REQUIRE(model->warnings.size() == 1);
   CHECK(model->warnings[0].starts_with("Gather node that makes 'o', in a subgraph, can never run"));
   CHECK_FALSE(optimize(*model, {.opset = 10}).is_legal());
+}
+
+TEST_CASE("A loop's condition takes the shape that the body gives it") {
+  const auto looping = [](std::string_view shape) {
+    return cat("g (float", shape,
+               " x, bool c) => (int64[?] y) <int64 n = {3}> { y = Loop(n, c) <body = b (int64 i, bool go) => (bool",
+               shape, " on, int64 rank) { on = Equal(x, x) s = Shape(go) rank = Size(s) }> }");
+  };
+  CHECK(rewrite(looping("[1]")).operators == "Loop Equal Shape Size");
+  CHECK(rewrite(looping("")).operators.find("Shape") == std::string::npos);
 }

@@ -36,6 +36,24 @@ TEST_CASE("External data stays external, and goes inline only into a pipe or tex
   CHECK(fs::file_size(folder.path("d.onnx.data")) == 8192);
 }
 
+TEST_CASE("What a runtime reads only inline stays inline") {
+  constexpr int kLength = 300;
+  std::vector<std::string> parts;
+  std::vector<int> keys;
+  for (int i = 0; i < kLength; ++i) parts.push_back(cat('p', keys.emplace_back(i)));
+  const std::string ones = cat('[', kLength, "] {", join(std::vector(kLength, 1), ","), '}');
+  const TempFolder folder;
+  folder.write("m.onnxtxt", cat(R"(<ir_version: 10, opset_import: ["" : 18, "ai.onnx.ml" : 4]>)", "g (float[", kLength,
+                                "] x) => (float[1] y) { sizes = Constant<value = int64", ones,
+                                ">() w = Constant<value = float", ones, ">() m = Mul(x, w) ", join(parts, ","),
+                                " = Split(m, sizes) y = ai.onnx.ml.LabelEncoder<keys_tensor = float[", kLength, "] {",
+                                join(keys, ","), "}, values_tensor = float", ones, ">(p0) }"));
+  for (const char* passes : {"none", "lift-constants"}) {
+    succeed(folder, cat("tensoropt m.onnxtxt -o out.onnx --external-data --verify --passes ", passes));
+    CHECK(fs::file_size(folder.path("out.onnx.data")) == kLength * sizeof(float));
+  }
+}
+
 TEST_CASE("More data files than descriptors become one, with each tensor aligned") {
   constexpr int kFiles = 100;
   const TempFolder folder;

@@ -2,7 +2,6 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "ir/text.h"
-#include "passes/interface/declared_dims.h"
 #include "passes/interface/literal.h"
 #include "tests/rewriting.h"
 
@@ -83,6 +82,14 @@ TEST_CASE("--dim reaches into expressions") {
   CHECK(interface_of(*edited(kCache, {.dims = {"seq=1", "past=3"}}).model) == "k[3] x[1] mask[4] -> y[4]");
   CHECK_THROWS_WITH(interface_after(kCache, {.dims = {"pst=1"}}), ContainsSubstring("did you mean 'past'"));
   CHECK_THROWS_WITH(interface_after(kCache, {.dims = {"seq=-1"}}), ContainsSubstring("0 or more"));
+  CHECK(interface_after(R"(g (float[seq] x, float["past + seq"] m) => (float["past + seq"] y) { y = Relu(m) })",
+                        {.dims = {"seq=1"}}) == "x[1] m[past + 1] -> y[past + 1]");
+}
+
+TEST_CASE("A name with a hyphen is no subtraction") {
+  constexpr std::string_view kHyphen = R"(g (float["batch-size"] x) => (float["batch-size"] y) { y = Relu(x) })";
+  CHECK(interface_after(kHyphen, {.dims = {"batch-size=2"}}) == "x[2] -> y[2]");
+  CHECK_THROWS_WITH(interface_after(kHyphen, {.dims = {"batch=1"}}), ContainsSubstring("are batch-size"));
 }
 
 TEST_CASE("--bind makes a constant that folds onward") {
@@ -100,6 +107,8 @@ TEST_CASE("A typed value takes the declared shape") {
   CHECK(literal("True,0", ElemType::kBool, {2}).ints() == Ints{1, 0});
   CHECK(literal("9007199254740993", ElemType::kInt64).ints() == Ints{9007199254740993});
   CHECK(literal("a,b", ElemType::kString).strings() == std::vector<std::string>{"a,b"});
+  CHECK(literal(R"(["a, b", 'c]', it's])", ElemType::kString, {3}).strings() ==
+        std::vector<std::string>{"a, b", "c]", "it's"});
   CHECK_THROWS_WITH(literal("1,2", ElemType::kFloat, {3}), ContainsSubstring("does not fit [3]"));
   CHECK_THROWS_WITH(literal("[[1,2],[3]]", ElemType::kFloat, {2, 2}), ContainsSubstring("differ in length"));
   CHECK_THROWS_WITH(literal("", ElemType::kFloat), ContainsSubstring("not a number"));
@@ -129,6 +138,14 @@ TEST_CASE("--expose makes one constant an input, also at IR 3") {
 TEST_CASE("--expose of a shape frees the sizes that follow from it") {
   CHECK(interface_after("g (float[6] x) => (float[2,3] y) <int64[2] s = {2,3}> { y = Reshape(x, s) }",
                         {.exposed = {"s"}}) == "x[6] s[2] -> y[?,?]");
+  CHECK(interface_after(R"(g (float[2,2] x) => (float[4,4] y) <float[2] s = {1,1}>
+    { twice = Add(s, s) y = Resize(x, "", twice) })",
+                        {.exposed = {"s"}}) == "x[2,2] s[2] -> y[?,?]");
+  CHECK(interface_after("g (float[3] x) => (float[2] y) <bool[3] c = {1,0,1}> { y = Compress(x, c) }",
+                        {.exposed = {"c"}}) == "x[3] c[3] -> y[?]");
+  const auto weighted = optimized("g (float[2] x) => (float[2] y) <float w = {2}> { y = Mul(x, w) }",
+                                  {.edits = {.exposed = {"w"}}, .passes = {"none"}});
+  CHECK(interface_of(*weighted) == "x[2] w[] -> y[2]");
 }
 
 TEST_CASE("--freeze-initializers lets defaults fold") {

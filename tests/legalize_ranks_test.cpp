@@ -159,3 +159,13 @@ TEST_CASE("A rank that the target refuses in a reshape too does not move back in
   CHECK(fitted.operators == "Reshape Transpose Reshape");
   CHECK(fitted.model->warnings.empty());
 }
+
+TEST_CASE("An operand keeps its rank if parameters have its dims") {
+  check_refused(
+      "g (uint8[2,2,3,4] a, uint8[2,2,4,5] b, uint8[2,2,1,5] z) => (int32[2,2,3,5] y) { y = MatMulInteger(a, b, \"\", "
+      "z) }",
+      limit("MatMulInteger", "max_rank = 3"));
+  check_refused(at_opset(7, R"(g (float[2,3,4] x, float[3,4] s) => (float[2,3,4] y)
+    { v = Abs(s) y = BatchNormalization<spatial=0>(x, s, s, s, v) })"),
+                limit("BatchNormalization", "operands.X.min_rank = 4"));
+}

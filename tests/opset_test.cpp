@@ -158,6 +158,72 @@ TEST_CASE("An operator that the older opset lacks is expanded") {
   there_and_back(13, 11, "g (int8[N] a, int8 b) => (int8[N] y) { y = Max(a, b) }");
 }
 
+TEST_CASE("An Attention query that sees no key stays finite") {
+  for (const int opset : {23, 24}) {
+    for (const char* causal : {"0", "1"}) {
+      there_and_back(opset, 18,
+                     cat("g (float[N,2,3,4] q) => (float[N,2,3,4] y) <bool[3,3] m = {0,0,0, 0,0,1, 0,1,1}> ",
+                         "{ y = Attention<is_causal=", causal, ">(q, q, q, m) }"));
+    }
+    there_and_back(opset, 18, R"(g (float[1,2,2,4] q, float[1,2,3,4] past, float[2,5] m) => (float[1,2,2,4] y)
+      { y, k, v = Attention<is_causal=1>(q, q, q, m, past, past) })");
+  }
+  CHECK_THAT(refusal(23, 18, R"(g (float[1,1,2,2] q, float[2,2] m) => (float[1,1,2,2] y, float[1,1,2,2] s)
+    { y, "", "", s = Attention<qk_matmul_output_mode=1>(q, q, q, m) })"),
+             ContainsSubstring("qk_matmul_output_mode"));
+}
+
+TEST_CASE("An AffineGrid is expanded for every batch and size") {
+  for (const char* corners : {"0", "1"}) {
+    const std::string call = cat("{ s = Shape(x) y = AffineGrid<align_corners=", corners, ">(t, s) }");
+    there_and_back(20, 16, "g (float[N,2,3] t, float[N,1,3,1] x) => (float[N,3,1,2] y) " + call);
+    there_and_back(20, 16, "g (float[1,3,4] t, float[1,1,2,3,4] x) => (float[1,2,3,4,3] y) " + call);
+  }
+}
+
+TEST_CASE("An expansion is right where the standard's own is not") {
+  there_and_back(12, 11, "g (float[N] x) => (float[N] y) { y = Celu<alpha=-2.0>(x) }");
+  there_and_back(12, 11, "g (float x) => (float y) { y = Celu(x) }");
+  there_and_back(
+      11, 10,
+      "g () => (int64[2] y) <int64 a = {0}, int64 b = {33554433}, int64 c = {33554432}> { y = Range(a, b, c) }");
+  there_and_back(11, 10,
+                 "g () => (float[?] y) <float a = {0}, float b = {1}, float c = {0.04}> { y = Range(a, b, c) }");
+  there_and_back(
+      13, 8,
+      "g () => (float[1,1,2,2] y) <float[1,1,2,2] x = {10000,10001,10002,10003}> { y = MeanVarianceNormalization(x) }");
+  there_and_back(23, 18,
+                 "g (double[2] s) => (double[2] y) <double[2] x = {1e30, 2e30}> { y = RMSNormalization(x, s) }");
+}
+
+TEST_CASE("An attribute that came later is not lost on the way down") {
+  CHECK_THAT(refusal(18, 10, R"(g (float[1,1,4,4] x) => (float[1,1,2,2] y) <float[4] s = {1,1,0.5,0.5}>
+    { y = Resize<mode="linear", antialias=1, coordinate_transformation_mode="asymmetric">(x, "", s) })"),
+             ContainsSubstring("antialias"));
+}
+
+TEST_CASE("An input that a function's caller omits stays omitted") {
+  const auto calling = [](std::string_view arguments) {
+    return cat(
+        R"(<ir_version: 8, opset_import: ["" : 17, "my" : 1]> g (float[2,4] x, float[4] s) => (float[2,4] y) { y = my.F()",
+        arguments,
+        R"() } <domain: "my", opset_import: ["" : 17]> F (a, s, b) => (c) { c = LayerNormalization(a, s, b) })");
+  };
+  CHECK(rewrite(calling("x, s"), {.opset = 16}).operators.ends_with("Div Mul"));
+  CHECK(rewrite(calling("x, s, s"), {.opset = 16}).model->functions.size() == 1);
+}
+
+TEST_CASE("A pool with automatic padding keeps its size") {
+  there_and_back(22, 12, R"(g (float[1,1,8] x) => (float[1,1,4] y)
+    { y = MaxPool<auto_pad="SAME_UPPER", ceil_mode=1, kernel_shape=[5], strides=[2]>(x) })");
+}
+
+TEST_CASE("A target that spells out any kind of broadcast gets an opset with Expand") {
+  const Rewritten rewritten = rewrite(at_opset(7, "g (float[2,3] x, float[3] b) => (float[2,3] y) { y = Add(x, b) }"),
+                                      for_target("vector_broadcast = 'explicit'"));
+  CHECK(rewritten.operators == "Expand Add");
+}
+
 TEST_CASE("Scan gains and loses its batch axis") {
   there_and_back(9, 8,
                  R"(g (float[2] s, float[3,2] x) => (float[2] t, float[3,2] y) { t, y = Scan(s, x) <num_scan_inputs=1,
@@ -193,6 +259,9 @@ TEST_CASE("A node with no form in the opset is named, and nothing changes") {
 TEST_CASE("The missing bound of a Clip still stops an infinity at an older opset") {
   CHECK(there_and_back(13, 10, R"(g (float low) => (float[1] y) <float[1] x = {inf}> { y = Clip(x, low) })") ==
         "Max Min");
+  // 31744 is infinity, which passes only the older Clip of float16.
+  there_and_back(10, 13, "g () => (float16[1] y) <float16[1] x = {31744}> { y = Clip<min=0.0>(x) }");
+  there_and_back(13, 10, "g () => (float16[1] y) <float16[1] x = {31744}, float16 low = {0}> { y = Clip(x, low) }");
 }
 
 TEST_CASE("A Clip with crossed bounds still loads at an older opset") {

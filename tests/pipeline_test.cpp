@@ -104,3 +104,21 @@ TEST_CASE("Operators of another domain or a newer opset are left alone") {
     CHECK(operators_of(*model) == "Identity Neg");
   }
 }
+
+TEST_CASE("A derived dim does not take the name of an input dim that may differ") {
+  const Rewritten rewritten =
+      rewrite(R"(g (float[N] x, float["N + 1"] m) => (float[1] y) { a = Softmax(m) b = Softmax(a)
+    r = ReduceMax(b) c = Concat<axis=0>(x, r) e = Softmax(c) f = Softmax(e) y = ReduceMax(f) })");
+  const Value& joined = rewritten.model->graph.output(0).producer()->input(0);
+  CHECK_FALSE(joined.declared->type->shape->at(0).is_named());
+}
+
+TEST_CASE("An assumed remainder decides a test of it") {
+  constexpr std::string_view kModel = R"(g (float[N] x) => (bool y) <int64 k = {8}, int64 zero = {0}>
+    { s = Size(x) m = Mod(s, k) y = Equal(m, zero) })";
+  const auto model = model_from(kModel);
+  optimize(*model, {.assumptions = {"N % 8 == 0"}});
+  REQUIRE(model->graph.output(0).constant() != nullptr);
+  CHECK(model->graph.output(0).constant()->ints() == Ints{1});
+  check_unchanged(kModel);
+}

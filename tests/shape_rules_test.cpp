@@ -3,7 +3,7 @@
 #include <set>
 
 #include "ir/onnx/text_format.h"
-#include "ir/shapes/losses.h"
+#include "ir/shapes/lost_shapes.h"
 #include "ir/text.h"
 #include "tests/random.h"
 #include "tests/shape_witness.h"
@@ -382,6 +382,78 @@ TEST_CASE("com.microsoft and ai.onnx.ml") {
        "classlabels_ints=[1,2,3]>(x)"},
       {{17}, "float[N,3] x", "y = ai.onnx.ml.ArrayFeatureExtractor(x, @[`0|2,1`])"},
       {{17}, "int64[N,M] x", "y = ai.onnx.ml.OneHotEncoder<cats_int64s=[0,1,2]>(x)"},
+  });
+}
+
+TEST_CASE("transformer operators of com.microsoft, and MaxUnpool") {
+  const std::string attention = "y, pk, pv = com.microsoft.GroupQueryAttention<num_heads=4, kv_num_heads=2>";
+  const std::string lengths = " n = Cast<to=6>(t) l = Sub(n, @int32[2]{1,1}) ";
+  check_rows({
+      {{17},
+       "float[2,P,32] q, float[2,P,16] k, float[2,P,64] packed",
+       "t = Shape<start=1, end=2>(q)" + lengths + attention + "(`q, k, k|packed, , `, , , l, n)",
+       kOnlyTrue},
+      {{17},
+       "float[2,1,32] q, float[2,1,16] k, float[2,1,64] packed, float[2,2,P,8] past",
+       "s = Shape<start=2, end=3>(past) t = Add(s, @[`0|1`])" + lengths + attention +
+           "(`q, k, k|packed, , `, past, past, l, n)",
+       kOnlyTrue},
+      {{17},
+       "int32[N,M] i, float[5,4] w, float[12,4] p, float[2,4] s, float[4] b",
+       "y, m`|, e` = com.microsoft.EmbedLayerNormalization(i, `, w, p, |i, w, p, s`, b, b`|, i`)"},
+      {{17},
+       "float[`N,M,16|N,16|16`] a, uint8[3,1,8] b, float[3] s",
+       "y = com.microsoft.MatMulNBits<K=16, N=3, bits=4, block_size=16>(a, b, s)"},
+      {{11, 22}, "float[1,1,P] x, int64[1,1,P] i", "y = MaxUnpool<kernel_shape=[2], strides=[`1|2`]>(x, i)", kOnlyTrue},
+      {{11, 22},
+       "float[1,1,P] x, int64[1,1,P] i",
+       "s = Shape(x) t = Mul(s, @[1,1,3]) y = MaxUnpool<kernel_shape=[2], strides=[2]>(x, i, `t|@[1,1,25]`)"},
+  });
+}
+
+TEST_CASE("tree ensembles and support vector machines") {
+  const std::string tree =
+      "<nodes_treeids=[0,0,0], nodes_nodeids=[0,1,2], nodes_featureids=[0,0,0], nodes_values=[0.5,0.0,0.0], "
+      "nodes_modes=[\"BRANCH_LEQ\",\"LEAF\",\"LEAF\"], nodes_truenodeids=[1,0,0], nodes_falsenodeids=[2,0,0], ";
+  const std::string classifier = "y, s = ai.onnx.ml.TreeEnsembleClassifier" + tree +
+                                 "class_treeids=[0,0], class_nodeids=[1,2], class_weights=[1.0,1.0], ";
+  const std::string vectors = "<kernel_type=\"RBF\", kernel_params=[1.0,0.0,3.0], ";
+  check_rows({
+      {{17},
+       "`float|double`[N,2] x",
+       classifier + "class_ids=[0,2], `classlabels_int64s=[0,1,2]|classlabels_strings=[\"a\",\"b\",\"c\"]`>(x)"},
+      {{17}, "float[N,2] x", classifier + "class_ids=[0,`0|1`], classlabels_int64s=[0,1]>(x)", kOnlyTrue},
+      {{17},
+       "`float|double`[N,2] x",
+       "y = ai.onnx.ml.TreeEnsembleRegressor" + tree +
+           "target_treeids=[0,0], target_nodeids=[1,2], target_ids=[0,0], target_weights=[1.0,2.0], "
+           "n_targets=`1|2`>(x)"},
+      {{17},
+       "float[`N,2|2`] x",
+       "y, s = ai.onnx.ml.SVMClassifier" + vectors +
+           "vectors_per_class=[1,1], support_vectors=[0.0,1.0,1.0,0.0], coefficients=[1.0,-1.0], rho=[0.0], "
+           "`|prob_a=[1.0], prob_b=[0.0], ``classlabels_ints=[0,1]|classlabels_strings=[\"a\",\"b\"]`>(x)",
+       kOnlyTrue},
+      {{17},
+       "float[N,2] x",
+       "y = ai.onnx.ml.SVMRegressor" + vectors +
+           "`|n_supports=2, support_vectors=[0.0,1.0,1.0,0.0], `coefficients=[1.0,-1.0], rho=[0.0]>(x)"},
+  });
+}
+
+TEST_CASE("an empty input of Concat proves nothing") {
+  check_rows({
+      {{13}, "float[P,4] x", "y = Concat<axis=1>(@float[`1,0|0,0|0,3`]{}, x) s = Shape(x)", kOnlyTrue},
+      {{13}, "float[P,4] x, float[K,4] w", "e = Slice(w, @[0], @[0], @[1]) y = Concat<axis=1>(e, x)", kOnlyTrue},
+      {{13}, "float[N,M] x", "q = Squeeze(x) y = Concat<axis=1>(@float[0,3]{}, q)", kOnlyTrue},
+      {{13}, "float[N,0,2] past, float[N,M,2] x", "y = Concat<axis=1>(past, x)"},
+  });
+}
+
+TEST_CASE("elements that wrap, and a true that is not stored as 1") {
+  check_rows({
+      {{13}, "float[N] x", "s = Size(x) u = Mul(s, @(1103515245)) v = Mul(u, @(1103515245)) y = Less(v, @(0))"},
+      {{13}, "float[N] x", "s = Shape(x) c = Cast<to=7>(@bool[1]{2}) y = Mul(s, c)"},
   });
 }
 

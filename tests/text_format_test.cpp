@@ -64,6 +64,27 @@ TEST_CASE("Attributes pass through text") {
   for (size_t i = 0; i < 10; ++i) CHECK((after[i].name == before[i].name && after[i].same_value(before[i])));
 }
 
+TEST_CASE("The defaults of a function's attributes pass through text") {
+  const auto model = model_from(R"(<ir_version: 10, opset_import: ["" : 18, "my" : 1]>
+    g (float16[2] x) => (float16[2] y) { y = my.F<needed = 1>(x) }
+    <domain: "my", opset_import: ["" : 18]>
+    F <needed, alpha: float = 0.3, bias: tensor = float16[2] {15360, 16384}> (a) => (b)
+    { k = Constant<value: tensor = @bias>() s = Add(a, k) b = LeakyRelu<alpha: float = @alpha>(s) })");
+  const auto again = parse_model_text(model_to_text(*model));
+  const Function& function = *again->functions.at(0);
+  CHECK(function.required_attributes == std::vector<std::string>{"needed"});
+  CHECK(function.defaults.float_attr("alpha", 0) == 0.3F);
+  REQUIRE(function.defaults.tensor_attr("bias") != nullptr);
+  CHECK(function.defaults.tensor_attr("bias")->doubles() == std::vector<double>{1, 2});
+}
+
+TEST_CASE("Metadata passes through text, whatever it looks like") {
+  const std::string range = R"("a \" x[-1000000010, 5]")";
+  const auto model = model_from(R"(<ir_version: 10, opset_import: ["" : 18], metadata_props: ["range" : )" + range +
+                                "]> g () => (float16[1] w) <float16[1] w = {15360}> {}");
+  CHECK(contains(model_to_text(*model), range));
+}
+
 TEST_CASE("Real models pass through text") {
   for (const auto& file : std::filesystem::directory_iterator(source_path("testdata/models"))) {
     if (file.path().extension() != ".onnx") continue;

@@ -55,6 +55,34 @@ TEST_CASE("verify tells equal models from different ones") {
             .status == 1);
 }
 
+TEST_CASE("verify finds differences that ordinary inputs hide") {
+  const std::vector<std::array<std::string, 3>> cases{
+      {"(float[N] x, float[M] z) => (float[?] y)", "s = Shape(z) y = Expand(x, s)", "y = Identity(x)"},
+      // Inference takes the two sizes for equal, but the runtime lets the one of an empty input differ.
+      {"(float[N,1] x, float[M,1] z) => (int64[2] y) <bool[1] none = {0}>",
+       "e = Compress<axis=1>(z, none) c = Concat<axis=1>(e, x) y = Shape(z)", "y = Shape(x)"},
+      {"(float[64] x) => (float[1] y)", "s = Sqrt(x) y = ReduceSum(s)", "s = Log(x) y = ReduceSum(s)"},
+      {"(float[16] x, int64[16] m) => (float[16] y)", "b = Cast<to=9>(m) f = Cast<to=1>(b) y = Mul(x, f)",
+       "y = Identity(x)"},
+      {"(float[4] x) => (float[4] y) <float[4] mask = {0,0,0,-1e9}>", "y = Add(mask, x)", "y = Sub(mask, x)"},
+      {"(float[4] x, float w = {2}) => (float[4] y)", "y = Mul(x, w)", "y = Add(x, x)"},
+      {"(optional(float[4]) x) => (bool y)", "y = OptionalHasElement(x)", "y = Constant<value = bool {1}>()"}};
+  for (const auto& [signature, first, second] : cases) {
+    INFO(first);
+    const std::string original = cat("g ", signature, '{', first, '}');
+    CHECK(verify(original, original).status == 0);
+    CHECK(contains(verify(original, cat("g ", signature, '{', second, '}')).err, "differs"));
+  }
+}
+
+TEST_CASE("verify gives no zero to an integer divisor, and no value to a default that was frozen") {
+  const std::string quotient = "g (int64[16] a, int64[16] b) => (int64[16] y) { y = Div(a, b) }";
+  CHECK(verify(quotient, quotient).status == 0);
+  CHECK(verify("g (float[4] x, float w = {2}) => (float[4] y) { y = Mul(x, w) }",
+               "g (float[4] x) => (float[4] y) { y = Add(x, x) }")
+            .status == 0);
+}
+
 TEST_CASE("verify takes a tolerance, and no tolerance excuses a NaN") {
   const std::string near = computing("m = Constant<value_float = -1.01>() y = Mul(x, m)");
   CHECK(verify(computing("y = Neg(x)"), near).status == 1);

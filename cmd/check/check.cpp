@@ -44,8 +44,8 @@ std::vector<Finding> check_model(const std::string& path, const Options& options
   std::vector<Finding> found;
   try {
     prepare_for_audit(*model, options);
-    for (Refusal& refusal : audit(*model, Legality(effective_profile(options)))) {
-      Finding& finding = found.emplace_back(std::move(refusal.finding));
+    for (Complaint& complaint : audit(*model, Legality(effective_profile(options)))) {
+      Finding& finding = found.emplace_back(std::move(complaint.finding));
       // A finding's remedy is for what the legalizer could not repair, and here it has not tried.
       if (finding.is_blocking)
         finding.remedy = "run tensoropt with this target; if that is not enough, " + finding.remedy;

@@ -49,9 +49,9 @@ class Trial {
 
  private:
   void record_nodes() {
-    const std::vector<Refusal> refusals = audit(model_, legality_);
+    const std::vector<Complaint> complaints = audit(model_, legality_);
     std::vector<NodeRecord>& records = census_.records;
-    for (const auto& [node, finding] : refusals) {
+    for (const auto& [node, finding] : complaints) {
       if (node == nullptr) records.push_back({.name = finding.node, .findings = {finding}});
     }
     std::unordered_map<const Node*, size_t> indices;
@@ -65,7 +65,7 @@ class Trial {
            stretches_an_operand(node)});
       node.name = cat(kTag, indices[&node]);
     });
-    for (const auto& [node, finding] : refusals) {
+    for (const auto& [node, finding] : complaints) {
       if (node != nullptr) records[indices.at(node)].findings.push_back(finding);
     }
   }
@@ -146,10 +146,10 @@ class Trial {
 
   // One node that cannot be converted keeps the whole model at its opset, and so in its broadcast form.
   void note_failed_conversion() {
-    const std::vector<Refusal> refusals = audit(model_, legality_);
-    const auto is_opset = [](const Refusal& refusal) { return refusal.finding.kind == "opset"; };
-    if (std::ranges::none_of(refusals, is_opset)) return;
-    for (const auto& [node, finding] : refusals) {
+    const std::vector<Complaint> complaints = audit(model_, legality_);
+    const auto is_opset = [](const Complaint& complaint) { return complaint.finding.kind == "opset"; };
+    if (std::ranges::none_of(complaints, is_opset)) return;
+    for (const auto& [node, finding] : complaints) {
       if (node != nullptr ? finding.kind != "broadcast" : finding.kind != "opset") continue;
       if (NodeRecord* record = origin_of(finding)) record->fate = Fate::kStaysIllegal;
       if (node == nullptr) census_.remaining.insert(census_.remaining.begin(), finding);

@@ -190,4 +190,10 @@ bool is_input_symbol(Dim symbol) {
   return atom != nullptr && atom->from_input;
 }
 
+bool is_spelled_like_another(Dim symbolic) {
+  const auto& named = symbolic.expr().pool->named;
+  const auto found = named.find(to_string(symbolic));
+  return found != named.end() && !proven_equal(found->second, symbolic);
+}
+
 }  // namespace tensoropt

@@ -51,5 +51,7 @@ class DimPool {
 
 // Whether the symbol stands for a dim of a graph input.
 bool is_input_symbol(Dim symbol);
+// Whether its text is the name of an input dim that may differ from it, as a mask's "past + 1" may.
+bool is_spelled_like_another(Dim symbolic);
 
 }  // namespace tensoropt

@@ -58,8 +58,9 @@ void check_data(const Tensor& tensor) {
   } else if (tensor.encoding != Tensor::Encoding::kFields) {
     if (stored != tensor.byte_size())
       throw InputError(cat("its dims call for ", tensor.byte_size(), " bytes but it has ", stored));
-  } else if (stored <= kCheckedAtOnce || is_float(tensor.elem) || std::cmp_less(stored, tensor.count())) {
-    if (stored <= kCheckedAtOnce || bit_width(tensor.elem) != 16) tensor.bytes();
+  } else {
+    const bool has_fixed_width = tensor.elem == ElemType::kFloat || tensor.elem == ElemType::kDouble;
+    if (stored <= kCheckedAtOnce || has_fixed_width || std::cmp_less(stored, tensor.count())) tensor.bytes();
   }
 }
 

@@ -45,12 +45,17 @@ Message encode_entry(std::string_view key, std::string_view value) {
   return out;
 }
 
-bool belongs_outside(const Tensor& tensor) {
+// Runtimes read dense weights from external data, but not every attribute or part of a sparse tensor.
+bool belongs_outside(const Tensor& tensor, bool is_dense_weight) {
   constexpr uint64_t kThreshold = 1024;  // as in ONNX's own writer
-  // ONNX's shape inference cannot read a shape or axes from external data.
-  if (tensor.elem == ElemType::kInt64 && tensor.count() <= Type::kMaxElements) return false;
+  constexpr uint64_t kLongestParameter = 1 << 20;
+  // ONNX's shape inference cannot read a shape, axes or a Split's sizes from external data.
+  const bool is_index = tensor.elem == ElemType::kInt64 || tensor.elem == ElemType::kInt32;
+  if (is_index &&
+      (tensor.count() <= Type::kMaxElements || (tensor.dims.size() == 1 && tensor.byte_size() <= kLongestParameter)))
+    return false;
   if (tensor.encoding == Tensor::Encoding::kExternal) return tensor.byte_size() > 0;
-  return bit_width(tensor.elem) > 0 && tensor.byte_size() >= kThreshold;
+  return is_dense_weight && bit_width(tensor.elem) > 0 && tensor.byte_size() >= kThreshold;
 }
 
 // Fields that the IR does not interpret come first, so that an empty name among them cannot hide a new one.
@@ -68,14 +73,14 @@ class Encoder {
     return out;
   }
 
-  Message tensor(const TensorPtr& shared, const std::optional<std::string>& name) {
+  Message tensor(const TensorPtr& shared, const std::optional<std::string>& name, bool is_dense_weight = false) {
     const Tensor& tensor = *shared;
     Message out;
     out.fields(tensor.extras);
     for (const int64_t dim : tensor.dims) out.varint(tags::tensor::kDim, dim);
     out.varint(tags::tensor::kElem, static_cast<int64_t>(tensor.elem));
     if (name) out.bytes(tags::tensor::kName, *name);
-    if (options_.data_file != nullptr && belongs_outside(tensor)) {
+    if (options_.data_file != nullptr && belongs_outside(tensor, is_dense_weight)) {
       refer_to_data_file(shared, out);
     } else if (tensor.encoding == Tensor::Encoding::kFields) {
       out.fields(tensor.stored);
@@ -103,7 +108,8 @@ class Encoder {
     for (const float value : attribute.list<Attribute::Floats>())
       out.fixed32(wire::tag(number, wire::Kind::kFixed32), value);
     for (const std::string& value : attribute.list<Attribute::Strings>()) out.bytes(nested, value);
-    for (const TensorPtr& value : attribute.list<Attribute::Tensors>()) out.message(nested, tensor(value, value->name));
+    for (const TensorPtr& value : attribute.list<Attribute::Tensors>())
+      out.message(nested, tensor(value, value->name, owner.op == Op::Constant));
     for (const SparseTensor& value : attribute.list<Attribute::SparseTensors>()) {
       out.message(nested, sparse_tensor(value, value.values->name));
     }
@@ -158,7 +164,7 @@ class Encoder {
     for (const Node& each : graph.nodes()) out.message(tags::graph::kNode, node(each));
     out.bytes_unless_empty(tags::graph::kName, graph.name);
     for (const Value* value : graph.initializers()) {
-      if (value->data) out.message(tags::graph::kInitializer, tensor(value->data, value->name));
+      if (value->data) out.message(tags::graph::kInitializer, tensor(value->data, value->name, true));
     }
     for (const Value* input : graph.inputs()) {
       out.message(tags::graph::kInput,

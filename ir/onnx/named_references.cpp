@@ -44,8 +44,8 @@ void collect_read_names(std::string_view graph, Names& names, int depth) {
 }  // namespace
 
 std::vector<std::string_view> annotated_names(std::string_view tensor_annotation) {
-  std::vector<std::string_view> names = payloads(tensor_annotation, wire::bytes_tag(1));
-  for (const std::string_view entry : payloads(tensor_annotation, wire::bytes_tag(2))) {
+  std::vector<std::string_view> names = payloads(tensor_annotation, tags::annotation::kTensorName);
+  for (const std::string_view entry : payloads(tensor_annotation, tags::annotation::kParameter)) {
     for (const std::string_view name : payloads(entry, tags::entry::kValue)) names.push_back(name);
   }
   return names;
@@ -62,12 +62,11 @@ void pin_operands(Node& node) {
 void pin_training_references(std::string_view training_info, Graph& graph) {
   Names read;
   Names bound;
-  for (const uint32_t graph_field : {1U, 2U}) {
-    for (const std::string_view inner : payloads(training_info, wire::bytes_tag(graph_field)))
-      collect_read_names(inner, read, 0);
+  for (const uint64_t graph_tag : {tags::training::kInitialization, tags::training::kAlgorithm}) {
+    for (const std::string_view inner : payloads(training_info, graph_tag)) collect_read_names(inner, read, 0);
   }
-  for (const uint32_t binding_field : {3U, 4U}) {
-    for (const std::string_view entry : payloads(training_info, wire::bytes_tag(binding_field))) {
+  for (const uint64_t binding_tag : {tags::training::kInitializationBinding, tags::training::kUpdateBinding}) {
+    for (const std::string_view entry : payloads(training_info, binding_tag)) {
       for (const std::string_view name : payloads(entry, tags::entry::kKey)) bound.insert(name);
       for (const std::string_view name : payloads(entry, tags::entry::kValue)) read.insert(name);
     }

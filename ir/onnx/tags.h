@@ -44,6 +44,13 @@ namespace sparse {
 inline constexpr uint64_t kValues = bytes_tag(1), kIndices = bytes_tag(2), kDim = varint_tag(3),
                           kPackedDims = bytes_tag(3);
 }
+namespace annotation {
+inline constexpr uint64_t kTensorName = bytes_tag(1), kParameter = bytes_tag(2);
+}
+namespace training {
+inline constexpr uint64_t kInitialization = bytes_tag(1), kAlgorithm = bytes_tag(2),
+                          kInitializationBinding = bytes_tag(3), kUpdateBinding = bytes_tag(4);
+}
 namespace entry {
 inline constexpr uint64_t kKey = bytes_tag(1), kValue = bytes_tag(2);
 }

@@ -40,7 +40,7 @@ constexpr int64_t kTypeMark = -1'000'000'000;
 
 void disguise(onnx::TensorProto& tensor) {
   const auto elem = static_cast<ElemType>(tensor.data_type());
-  if (elem == ElemType::kString || (is_number(elem) && !(is_float(elem) && bit_width(elem) == 16))) return;
+  if (elem == ElemType::kString || (is_number(elem) && !is_half(elem))) return;
   const bool is_complex = elem == ElemType::kComplex64 || elem == ElemType::kComplex128;
   const auto complex_part = elem == ElemType::kComplex64 ? onnx::TensorProto::FLOAT : onnx::TensorProto::DOUBLE;
   tensor.add_dims(kTypeMark - tensor.data_type());
@@ -48,10 +48,20 @@ void disguise(onnx::TensorProto& tensor) {
   tensor.set_data_type(is_complex ? complex_part : onnx::TensorProto::INT32);
 }
 
+size_t find_outside_strings(std::string_view text, std::string_view wanted) {
+  bool is_in_string = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (!is_in_string && text.substr(i).starts_with(wanted)) return i;
+    if (text[i] == '"') is_in_string = !is_in_string;
+    if (text[i] == '\\') ++i;
+  }
+  return std::string_view::npos;
+}
+
 std::string without_disguises(std::string_view text) {
   const std::string mark = '[' + cat(kTypeMark / 100);
   std::string out;
-  for (size_t at = 0; (at = text.find(mark)) != std::string_view::npos;) {
+  for (size_t at = 0; (at = find_outside_strings(text, mark)) != std::string_view::npos;) {
     const size_t type_start = text.find_last_not_of("abcdefghijklmnopqrstuvwxyz23", at - 1) + 1;
     const size_t end = text.find_first_of(",]", at);
     int64_t dim = 0;
@@ -64,25 +74,43 @@ std::string without_disguises(std::string_view text) {
 
 void prepare_for_printer(onnx::GraphProto& graph);
 
-void prepare_for_printer(google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes) {
+void prepare_attribute(onnx::AttributeProto& attribute) {
   const auto prepare_tensor = [](onnx::TensorProto& tensor) {
     // Nothing refers to this name, and the parser takes no quoted one.
     tensor.clear_name();
     disguise(tensor);
   };
-  for (onnx::NodeProto& node : nodes) {
-    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
-      if (attribute.has_t()) prepare_tensor(*attribute.mutable_t());
-      std::ranges::for_each(*attribute.mutable_tensors(), prepare_tensor);
-      if (attribute.has_g()) prepare_for_printer(*attribute.mutable_g());
-      for (onnx::GraphProto& graph : *attribute.mutable_graphs()) prepare_for_printer(graph);
-    }
-  }
+  if (attribute.has_t()) prepare_tensor(*attribute.mutable_t());
+  std::ranges::for_each(*attribute.mutable_tensors(), prepare_tensor);
+  if (attribute.has_g()) prepare_for_printer(*attribute.mutable_g());
+  for (onnx::GraphProto& graph : *attribute.mutable_graphs()) prepare_for_printer(graph);
+}
+
+void prepare_for_printer(google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes) {
+  for (onnx::NodeProto& node : nodes) std::ranges::for_each(*node.mutable_attribute(), prepare_attribute);
 }
 
 void prepare_for_printer(onnx::GraphProto& graph) {
   std::ranges::for_each(*graph.mutable_initializer(), disguise);
   prepare_for_printer(*graph.mutable_node());
+}
+
+template <typename Proto>
+std::string printed(const Proto& proto) {
+  std::ostringstream out;
+  out.precision(std::numeric_limits<double>::max_digits10);
+  out << proto;
+  return std::move(out).str();
+}
+
+void prepare_for_printer(onnx::FunctionProto& function) {
+  prepare_for_printer(*function.mutable_node());
+  // The printer leaves out the attributes that have defaults, and prints the names of the others as they are.
+  for (onnx::AttributeProto& attribute : *function.mutable_attribute_proto()) {
+    prepare_attribute(attribute);
+    function.add_attribute(printed(attribute));
+  }
+  function.clear_attribute_proto();
 }
 
 // The nodes, weights and attributes that decide what a model computes.
@@ -91,10 +119,13 @@ struct Meaning {
   std::vector<const Value*> initializers;
 
   explicit Meaning(Model& model) {
-    for_each_node(model, [&](const Node& node) { nodes.push_back(&node); });
-    for_each_graph(model, [&](const Graph& graph) {
+    const auto add = [&](Graph& graph) {
+      for (const Node& node : graph.nodes()) nodes.push_back(&node);
+      nodes.push_back(&graph.sink());
       initializers.insert(initializers.end(), graph.initializers().begin(), graph.initializers().end());
-    });
+    };
+    for_each_graph(model, add);
+    for (const auto& function : model.functions) for_each_graph(function->defaults_owner, add);
   }
 
   bool operator==(const Meaning& other) const {
@@ -159,11 +190,8 @@ std::string model_to_text(Model& model) {
     throw InputError("the model is too large for ONNX text" + remedy);
   }
   prepare_for_printer(*proto.mutable_graph());
-  for (onnx::FunctionProto& function : *proto.mutable_functions()) prepare_for_printer(*function.mutable_node());
-  std::ostringstream out;
-  out.precision(std::numeric_limits<double>::max_digits10);
-  out << proto << '\n';
-  std::string text = without_disguises(out.view());
+  for (onnx::FunctionProto& function : *proto.mutable_functions()) prepare_for_printer(function);
+  std::string text = without_disguises(printed(proto)) + '\n';
   if (!reads_back_as(text, model)) throw InputError("ONNX text cannot hold this model exactly" + remedy);
   return text;
 }

@@ -18,15 +18,29 @@ std::string number_text(double value) {
   return text.data();
 }
 
+// The largest magnitude, but for masks: one -1e9 among logits would excuse every error.
+double scale_of(const std::vector<double>& values) {
+  constexpr double kHighestMask = -1e4;
+  constexpr double kGap = 1000;
+  double usual = 0;
+  double least_mask = HUGE_VAL;
+  double largest = 0;
+  for (const double value : values) {
+    if (!std::isfinite(value)) continue;
+    largest = std::max(largest, std::abs(value));
+    if (value <= kHighestMask) least_mask = std::min(least_mask, -value);
+    if (value > kHighestMask) usual = std::max(usual, std::abs(value));
+  }
+  return usual > 0 && least_mask > kGap * usual ? usual : largest;
+}
+
 Difference compare_numbers(const Tensor& reference, const Tensor& candidate, const Tolerance& tolerance) {
   const std::vector<double> wanted = reference.doubles();
   const std::vector<double> got = candidate.doubles();
-  double scale = 0;
-  for (const double value : wanted) scale = std::isfinite(value) ? std::max(scale, std::abs(value)) : scale;
   const bool rounds = is_float(reference.elem);
-  const double usual = tolerance.half_precision || bit_width(reference.elem) == 16 ? 2e-2 : 1e-4;
+  const double usual = tolerance.half_precision || is_half(reference.elem) ? 2e-2 : 1e-4;
   const double rtol = rounds ? tolerance.rtol.value_or(usual) : 0;
-  const double atol = rounds ? tolerance.atol.value_or(usual / 10 * scale) : 0;
+  const double atol = rounds ? tolerance.atol.value_or(usual / 10 * scale_of(wanted)) : 0;
 
   Difference difference;
   double worst_excess = 0;

@@ -12,7 +12,7 @@ namespace tensoropt {
 struct Tolerance {
   // The default is 1e-4, or 2e-2 for half floats.
   std::optional<double> rtol;
-  // The default is a tenth of the default rtol, times the largest magnitude in the reference.
+  // The default is a tenth of the default rtol, times the largest magnitude in the reference, masks aside.
   std::optional<double> atol;
   // The model computes in half floats, whatever its outputs' types.
   bool half_precision = false;

@@ -57,9 +57,11 @@ std::vector<SampleInputs::Sizes> SampleInputs::usual_sizes() const {
   }
   std::vector<Sizes> all{within_bounds(small), within_bounds(Sizes(small.size(), 1)), within_bounds(large)};
   for (size_t i = 0; i < std::min(small.size(), kMostVariations); ++i) {
-    if (bounds(symbols_[i]).low > 0) continue;
-    all.push_back(all[0]);
-    all.back()[i] = 0;
+    for (const int64_t size : {1, 0}) {
+      if (bounds(symbols_[i]).low > size) continue;
+      all.push_back(all[0]);
+      all.back()[i] = size;
+    }
   }
   return all;
 }
@@ -118,8 +120,8 @@ std::optional<RunValue> SampleInputs::make_value(const Type& type, const Sizes& 
     const uint64_t bits = next_random();
     const double unit = static_cast<double>(bits >> 11) / static_cast<double>(uint64_t{1} << 53);
     if (is_float(type.elem)) {
-      value = style == kValueStyles - 1 ? 0.5 + unit : 3 * unit - 1.5;
-    } else if (type.elem == ElemType::kBool || style == 1) {
+      value = style == kPositiveFloats ? 0.5 + unit : 3 * unit - 1.5;
+    } else if (type.elem == ElemType::kBool || style == kZerosAndOnes) {
       value = static_cast<double>(bits % 2);
     } else {
       value = style == 0 ? static_cast<double>(1 + bits % 4) : (style == 3 ? 0 : 1);
@@ -136,6 +138,10 @@ std::optional<Feed> SampleInputs::make(const Sizes& sizes, int style) {
     feed[name] = std::move(*value);
   }
   return feed;
+}
+
+bool SampleInputs::has_integers() const {
+  return std::ranges::any_of(inputs_, [](const auto& input) { return is_integer(input.second.elem); });
 }
 
 std::string SampleInputs::describe(const Sizes& sizes) const {

@@ -17,17 +17,20 @@ class SampleInputs {
   using Sizes = Ints;
   // Integers are often indices, masks or divisors, so there are several ways to draw them.
   static constexpr int kValueStyles = 5;
+  static constexpr int kZerosAndOnes = 1;
+  static constexpr int kPositiveFloats = 4;
 
   // The model's shapes must be inferred. Throws RunError for an input of a type that cannot be made up.
   SampleInputs(const Model& model, uint64_t seed);
 
-  // All 1, all different, larger, and each 0 in turn.
+  // All 1, all different, larger, and each of the first few 1 and 0 in turn.
   std::vector<Sizes> usual_sizes() const;
   // For models that need large images, equal dims, or one dim that is the sum of others.
   std::vector<Sizes> fallback_sizes() const;
 
   // Nothing if the sizes are impossible or too large.
   std::optional<Feed> make(const Sizes& sizes, int style);
+  bool has_integers() const;
   // "batch=2, seq=3"
   std::string describe(const Sizes& sizes) const;
 

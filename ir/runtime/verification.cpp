@@ -1,6 +1,7 @@
 #include "ir/runtime/verification.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "ir/errors.h"
@@ -56,7 +57,7 @@ bool computes_in_half(Model& model) {
   bool found = false;
   for_each_node(model, [&](const Node& node) {
     const Value* result = node.optional_output(0);
-    found |= result != nullptr && is_float(result->elem()) && bit_width(result->elem()) == 16;
+    found |= result != nullptr && is_half(result->elem());
   });
   return found;
 }
@@ -90,15 +91,86 @@ std::vector<Run> run_on_files(Session& session, const Model& model, const Verify
   return runs;
 }
 
+void add_if_accepted(std::vector<Run>& runs, Session& session, const std::string& label,
+                     const std::optional<Feed>& feed, const VerifyOptions& options) {
+  announce(options, true, label);
+  try {
+    if (feed) runs.push_back({label, *feed, session.run(*feed)});
+  } catch (const RunError&) {  // NOLINT(bugprone-empty-catch)
+    // No promise covers what the original refuses.
+  }
+}
+
+bool has_nan(const Run& run) {
+  return std::ranges::any_of(run.results, [](const RunValue& result) {
+    return is_float(result.tensor.elem) &&
+           std::ranges::any_of(result.tensor.doubles(), [](double value) { return std::isnan(value); });
+  });
+}
+
+// A zero that reaches an integer divisor or a loop's step crashes or hangs the runtime.
+bool may_trap_on_zero(Model& model) {
+  bool found = false;
+  for_each_node(model, [&](const Node& node) {
+    const bool divides = (node.op == Op::Div || node.op == Op::Mod) && !is_float(node.input(1).elem());
+    found |= node.op == Op::Loop || (divides && !node.input(1).type.elements);
+  });
+  return found;
+}
+
+// Other values for the small defaults that callers of both models may override.
+Feed overrides_for(const Model& reference, const Model& candidate) {
+  constexpr int64_t kMostElements = 4096;
+  std::set<std::string_view> shared;
+  for (const Value* input : candidate.graph.inputs()) shared.insert(input->name);
+  Feed feed;
+  for (const Value* input : reference.graph.inputs()) {
+    const Tensor* given = input->is_overridable && shared.contains(input->name) ? input->data.get() : nullptr;
+    if (given == nullptr || !is_float(given->elem) || given->count() > kMostElements) continue;
+    std::vector<double> values = given->doubles();
+    for (double& value : values) value = 1.25 * value + 0.125;
+    feed[input->name].tensor = Tensor::from_doubles(given->elem, given->dims, values);
+  }
+  return feed;
+}
+
+// What the first run cannot show: a mask's zeros, values behind a NaN, and inputs that may be given or left out.
+void add_variations(std::vector<Run>& runs, Session& session, Model& model, const Model& candidate,
+                    SampleInputs& samples, const Ints& sizes, const VerifyOptions& options) {
+  const Run first = runs.front();
+  const auto attempt = [&](std::string_view variation, const std::optional<Feed>& feed) {
+    add_if_accepted(runs, session, cat(first.label, " with ", variation), feed, options);
+  };
+  if (samples.has_integers() && !may_trap_on_zero(model))
+    attempt("zeros", samples.make(sizes, SampleInputs::kZerosAndOnes));
+  if (has_nan(first)) attempt("positive values", samples.make(sizes, SampleInputs::kPositiveFloats));
+  if (Feed feed = overrides_for(model, candidate); !feed.empty()) {
+    feed.insert(first.feed.begin(), first.feed.end());
+    attempt("other defaults", feed);
+  }
+  Feed required = first.feed;
+  for (const Value* input : model.graph.inputs()) {
+    if (input->type.kind == TypeKind::kOptional) required.erase(input->name);
+  }
+  if (required.size() < first.feed.size()) attempt("no optional input", required);
+}
+
 // Throws the first failure if no input is accepted.
-std::vector<Run> run_on_samples(Session& session, const Model& model, const VerifyOptions& options) {
+std::vector<Run> run_on_samples(Session& session, Model& model, const Model& candidate, const VerifyOptions& options) {
   constexpr size_t kEnoughRuns = 3;
+  // The rewrites rest on what inference learns of the dims, so one run must not.
+  infer_shapes(model, {.assumptions = options.assumptions, .inputs_only = true});
+  SampleInputs as_declared(model, options.seed);
+  const std::unique_ptr<DimPool> declared_dims = std::move(model.dims);
+  infer_shapes(model, {.assumptions = options.assumptions});
   SampleInputs samples(model, options.seed);
   std::vector<Run> runs;
   std::optional<std::string> failure;
   std::set<Ints> tried;
   int working_style = 0;
+  Ints first_sizes;
   const auto attempt = [&](const Ints& sizes) {
+    if (runs.empty()) first_sizes = sizes;
     for (int step = 0; step < (runs.empty() ? SampleInputs::kValueStyles : 2); ++step) {
       const int style = (working_style + step) % SampleInputs::kValueStyles;
       const auto feed = samples.make(sizes, style);
@@ -120,18 +192,22 @@ std::vector<Run> run_on_samples(Session& session, const Model& model, const Veri
     if (runs.size() < kEnoughRuns && tried.insert(sizes).second) attempt(sizes);
   }
   if (runs.empty()) throw RunError(failure.value_or("its inputs are too large to make up"));
+  add_variations(runs, session, model, candidate, samples, first_sizes, options);
+  const Ints sizes = as_declared.usual_sizes().front();
+  if (const std::string label = as_declared.describe(sizes); std::ranges::count(runs, label, &Run::label) == 0)
+    add_if_accepted(runs, session, label, as_declared.make(sizes, working_style), options);
   return runs;
 }
 
-std::vector<Run> run_reference(Model& model, const std::string& path, const VerifyOptions& options,
-                               Verification& report) {
+std::vector<Run> run_reference(Model& model, const std::string& path, const Model& candidate,
+                               const VerifyOptions& options, Verification& report) {
   std::optional<Session> session;
   std::vector<Run> runs;
   try {
     announce(options, true);
     session = open_session(model, path);
-    runs =
-        options.input_files.empty() ? run_on_samples(*session, model, options) : run_on_files(*session, model, options);
+    runs = options.input_files.empty() ? run_on_samples(*session, model, candidate, options)
+                                       : run_on_files(*session, model, options);
   } catch (const RunError& error) {
     report.problem = session ? cat("the original model does not run on made-up inputs (", brief(error),
                                    "); save real ones with numpy.savez and give them with --inputs FILE.npz")
@@ -183,7 +259,7 @@ Verification verify_models(const std::string& reference_path, const std::string&
   const auto candidate = read_model(candidate_path);
   infer_shapes(*reference, {.assumptions = options.assumptions});
   Verification report;
-  std::vector<Run> runs = run_reference(*reference, reference_path, options, report);
+  std::vector<Run> runs = run_reference(*reference, reference_path, *candidate, options, report);
   if (runs.empty()) return report;
   Tolerance tolerance = options.tolerance;
   tolerance.half_precision |= computes_in_half(*reference);

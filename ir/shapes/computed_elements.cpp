@@ -6,7 +6,6 @@
 
 #include "ir/node_queries.h"
 #include "ir/shapes/context.h"
-#include "ir/shapes/inference.h"
 #include "ir/shapes/small_tensor.h"
 
 namespace tensoropt {
@@ -207,14 +206,15 @@ void track_computed_elements(ShapeContext& context) {
   const auto dims = small_dims(result);
   if (!dims) return;
   compute(context, *dims, result);
-  if (!result.elements || result.elem == ElemType::kInt64) return;
+  if (!result.elements) return;
   // A number that is known not to fit wraps or rounds, and so does one that modest sizes would push that far.
-  constexpr int64_t kModestGrowth = 1024;
-  const int64_t largest = is_float(result.elem) ? kExactInFloat : INT32_MAX;
+  const bool is_wide = result.elem == ElemType::kInt64;
+  const int64_t largest = is_wide ? INT64_MAX : (is_float(result.elem) ? kExactInFloat : INT32_MAX);
+  const int64_t largest_at_one = largest / (is_wide ? 1 << 24 : 1024);
   for (Dim& element : *result.elements) {
-    const Range range = bounds(element);
+    const Range range = is_wide ? Range() : bounds(element);
     const Dim at_one = element.is_symbolic() ? substitute(element, [](Dim) { return Dim(1); }) : 0;
-    const bool grows_fast = at_one.value() > largest / kModestGrowth || at_one.value() < -largest / kModestGrowth;
+    const bool grows_fast = at_one.value() > largest_at_one || at_one.value() < -largest_at_one;
     if (range.low > largest || range.high < -largest || grows_fast) element = Dim::unknown();
   }
   if (!proven_at_least(result.denominator, 1) || bounds(result.denominator).low > kExactInFloat)

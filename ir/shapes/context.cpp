@@ -9,11 +9,11 @@
 namespace tensoropt {
 namespace {
 
-bool is_resolved(const Type& type) {
+bool is_in_simplest_form(const Type& type) {
   const auto unchanged = [](const std::optional<Shape>& dims) {
     return !dims || std::ranges::all_of(*dims, [](Dim dim) { return resolve(dim) == dim; });
   };
-  return unchanged(type.shape) && unchanged(type.elements) && (!type.member || is_resolved(*type.member));
+  return unchanged(type.shape) && unchanged(type.elements) && (!type.member || is_in_simplest_form(*type.member));
 }
 
 Type implied_type(const Schema& schema, size_t output, const std::vector<const Type*>& inputs) {
@@ -34,7 +34,7 @@ ShapeContext::ShapeContext(Engine& engine, Node& node, bool strict) : engine_(en
   inputs_.reserve(node.inputs().size());
   for (const Value* input : node.inputs()) {
     const Type* known = input != nullptr ? &input->type : nullptr;
-    if (known != nullptr && !is_resolved(*known))
+    if (known != nullptr && !is_in_simplest_form(*known))
       known = resolved_.emplace_back(std::make_unique<Type>(map_dims(*known, resolve))).get();
     inputs_.push_back(known);
   }

@@ -98,6 +98,11 @@ void infer_loop(ShapeContext& context) {
   }
   for (size_t i = 0; i < carried; ++i) inputs.push_back(context.type(i + 2));
   infer_until_stable(context, body, inputs, 2, 1, carried);
+  // After the first trip the condition has the shape that the body gave it.
+  if (inputs[1].shape && !body.output(0).has_rank(inputs[1].shape->size())) {
+    inputs[1].shape.reset();
+    infer_until_stable(context, body, inputs, 2, 1, carried);
+  }
 
   const bool starts = !context.has(1) || context.scalar_operand(1).is(1);
   const Value* again = &body.output(0);

@@ -58,7 +58,9 @@ Type constant_type(const Tensor& tensor) {
   const bool tracked =
       tensor.elem == ElemType::kInt64 || tensor.elem == ElemType::kInt32 || tensor.elem == ElemType::kBool;
   if (tracked && tensor.count() <= Type::kMaxElements) {
-    const Ints values = tensor.ints();
+    Ints values = tensor.ints();
+    // Any byte but 0 is true.
+    if (tensor.elem == ElemType::kBool) std::ranges::replace_if(values, [](int64_t byte) { return byte != 0; }, 1);
     type.elements.emplace(values.begin(), values.end());
   }
   return type;

@@ -10,7 +10,6 @@ class Engine {
   explicit Engine(Model& model) : model_(model) {}
 
   DimPool& pool() const { return *model_.dims; }
-  Model& model() const { return model_; }
 
   // The graph's inputs must have their types. If `strict`, a node that can never run throws ShapeError.
   void infer_graph(Graph& graph, bool strict);

@@ -21,14 +21,18 @@ void infer_concat(ShapeContext& context) {
   for (size_t i = 0; i < context.input_count(); ++i) {
     const Shape* shape = context.shape(i);
     bool fits = shape != nullptr && shape->size() == result.size();
+    bool is_alike = fits;
     for (size_t other = 0; fits && other < result.size(); ++other) {
-      fits = other == axis || !proven_different(result[other], (*shape)[other]);
+      const Relation relation = other == axis ? Relation::kEqual : compare(result[other], (*shape)[other]);
+      fits = relation != Relation::kDifferent;
+      is_alike &= relation == Relation::kEqual;
     }
-    // ONNX Runtime passes over an empty input of any shape, and PyTorch exports rely on that.
-    if (!fits && is_empty(shape)) return;
+    // ONNX Runtime passes over an empty input of any shape, and PyTorch exports rely on that. So one proves nothing.
+    if (!fits && (is_empty(shape) || is_empty(model))) return;
     if (!fits && shape != nullptr) context.fail("its inputs differ outside the axis");
-    result[axis] = result[axis] + (fits ? (*shape)[axis] : Dim::unknown());
-    for (size_t other = 0; fits && other < result.size(); ++other) {
+    const bool counts = fits && (!is_empty(shape) || is_alike || (*shape)[axis].is(0));
+    result[axis] = result[axis] + (counts ? (*shape)[axis] : Dim::unknown());
+    for (size_t other = 0; fits && !is_empty(shape) && other < result.size(); ++other) {
       if (other != axis) result[other] = context.require_equal(result[other], (*shape)[other]);
     }
   }

@@ -42,8 +42,12 @@ void assume(Model& model, const std::string& text) {
     throw InputError(cat("--assume: no input has a dim named ", quote(name), suggestion(name, names)));
   };
   for (const DimCondition& condition : parse_dim_conditions(text, lookup)) {
-    const bool possible = condition.is_equality ? model.dims->learn_equal(condition.difference, 0)
-                                                : model.dims->learn_at_least(condition.difference, 0);
+    // An equality that cannot be solved for a dim, such as N % 8 == 0, is still two bounds.
+    const Dim difference = condition.difference;
+    DimPool& pool = *model.dims;
+    const bool possible =
+        (!condition.is_equality || (pool.learn_equal(difference, 0) && pool.learn_at_least(-difference, 0))) &&
+        pool.learn_at_least(difference, 0);
     if (!possible) throw InputError(cat("--assume ", quote(text), " can never hold"));
   }
 }
@@ -61,27 +65,27 @@ bool fails_at_zero(Model& model, Dim symbol) {
 }
 
 // Returns the input dims that might be 0 where that made a rule give up.
-std::vector<Dim> walk_main_graph(Model& model, bool& strict, bool& sound) {
+std::vector<Dim> walk_main_graph(Model& model, bool& must_run, bool& sound) {
   Engine engine(model);
   try {
     engine.infer_graph(model.graph, sound);
   } catch (const ShapeError& error) {
     // After a custom operator the shapes rest on the file's word, which may be stale.
-    if (strict && !engine.used_hints()) throw;
-    if (strict) model.warn(error.what());
-    strict = sound = false;
+    if (must_run && !engine.used_hints()) throw;
+    if (must_run) model.warn(error.what());
+    must_run = sound = false;
     Engine(model).infer_graph(model.graph, false);
     return {};
   }
   return engine.doubted_inputs();
 }
 
-void infer_main_graph(Model& model, bool strict) {
+void infer_main_graph(Model& model, bool must_run) {
   std::vector<Dim> probed;
   bool sound = true;
   for (int walk = 1;; ++walk) {
     const size_t known = model.dims->fact_count();
-    const std::vector<Dim> doubted = walk_main_graph(model, strict, sound);
+    const std::vector<Dim> doubted = walk_main_graph(model, must_run, sound);
     if (walk == kMaxWalks || !sound) return;
     bool types_are_current = true;
     for (const Dim symbol : doubted) {
@@ -121,9 +125,11 @@ std::vector<Type> parameter_types(Model& model, Function& function, const std::v
 void infer_function_bodies(Model& model) {
   if (model.functions.empty()) return;
   std::map<const Function*, std::vector<Node*>> calls;
-  for_each_node(model, [&](Node& node) {
+  const auto note_call = [&](Node& node) {
     if (node.callee != nullptr) calls[node.callee].push_back(&node);
-  });
+  };
+  for_each_node(model.graph, note_call);
+  for (const auto& function : model.functions) for_each_node(*function, note_call);
   Engine engine(model);
   for (Function* function : callers_first(model)) {
     engine.infer_subgraph(function->body, parameter_types(model, *function, calls[function]));
@@ -141,6 +147,7 @@ void infer_shapes(Model& model, const InferenceOptions& options) {
   model.dims = std::make_unique<DimPool>();
   type_inputs(model);
   for (const std::string& assumption : options.assumptions) assume(model, assumption);
+  if (options.inputs_only) return;
   infer_main_graph(model, options.strict);
   infer_function_bodies(model);
 }

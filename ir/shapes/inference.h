@@ -13,6 +13,8 @@ struct InferenceOptions {
   std::vector<std::string> assumptions;
   // Throw ShapeError for a node of the main graph that can never run, rather than marking it.
   bool strict = false;
+  // Stop at the inputs, so that nothing is learned from the nodes.
+  bool inputs_only = false;
 };
 
 // Gives every value its type, starting afresh: the model gets a new pool of symbols.

@@ -5,8 +5,6 @@
 namespace tensoropt {
 namespace {
 
-bool says_something(const DeclaredDim& dim) { return dim.is_fixed() || dim.is_named(); }
-
 void overwrite(DeclaredDim& stated, const DeclaredDim& derived) {
   stated.size = derived.size;
   stated.name = derived.name;
@@ -36,7 +34,7 @@ class Reconciler {
     }
     for (size_t axis = 0; complete && axis < type.shape->size(); ++axis) {
       DeclaredDim& dim = (*stated->shape)[axis];
-      if (!says_something(dim) && says_something((*derived.shape)[axis])) overwrite(dim, (*derived.shape)[axis]);
+      if (!dim.says_something() && (*derived.shape)[axis].says_something()) overwrite(dim, (*derived.shape)[axis]);
     }
   }
 
@@ -67,7 +65,7 @@ class Reconciler {
   bool correct(DeclaredDim& stated, Dim actual, const DeclaredDim& derived) const {
     if (stated.is_fixed()) {
       if (proven_equal(actual, *stated.size)) return true;
-      if (!says_something(derived) && !proven_different(actual, *stated.size)) return false;
+      if (!derived.says_something() && !proven_different(actual, *stated.size)) return false;
       overwrite(stated, derived);
       return true;
     }

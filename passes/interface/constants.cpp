@@ -1,5 +1,7 @@
 #include "passes/interface/constants.h"
 
+#include <unordered_set>
+
 #include "ir/errors.h"
 #include "ir/shapes/inference.h"
 #include "ir/text.h"
@@ -42,6 +44,30 @@ Value& as_initializer(Value& constant) {
   return initializer;
 }
 
+bool sizes_follow_from_values(const Use& use) {
+  const Op op = use.node->op;
+  if (op == Op::kReturn) return use.node->graph().parent() != nullptr;
+  if (op == Op::kUnknown || has_trait(op, kControlFlow) || has_trait(op, kSizedByData)) return true;
+  return !has_trait(op, kElementwise) && !has_trait(op, kQuantization) && !carries_data(use.node->role(use.index));
+}
+
+bool may_decide_a_size(const Value& source) {
+  std::vector<const Value*> pending{&source};
+  std::unordered_set<const Node*> seen;
+  while (!pending.empty()) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    for (const Use& use : value->uses()) {
+      if (sizes_follow_from_values(use)) return true;
+      if (use.node->op == Op::Shape || use.node->op == Op::Size || !seen.insert(use.node).second) continue;
+      for (const Value* output : use.node->outputs()) {
+        if (output != nullptr) pending.push_back(output);
+      }
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 void bind_input(Model& model, std::string_view binding) {
@@ -78,8 +104,8 @@ void expose_constant(Model& model, std::string_view name) {
   input.declared->type = declare(constant_type(*input.data));
   input.is_overridable = true;
   model.graph.list_as_input(input);
-  // It may be a shape, and what the file states of the sizes after it then holds only for the default.
-  if (is_integer(input.data->elem)) forget_sizes_after(model, {&input});
+  // What the file states of such sizes holds only for the default.
+  if (may_decide_a_size(input)) forget_sizes_after(model, {&input});
 }
 
 void freeze_initializers(Model& model) {

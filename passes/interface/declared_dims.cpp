@@ -28,22 +28,30 @@ std::optional<Dim> as_expression(std::string_view name, const DimLookup& lookup)
   return std::nullopt;
 }
 
+// The names within an expression. "batch-size" has none, unless both are dims.
+std::set<std::string> parts_of(const std::string& name, const std::set<std::string>& whole_names) {
+  const std::vector<std::string> words = split(name, '-');
+  const auto is_dim = [&](const std::string& word) { return whole_names.contains(word); };
+  if (std::ranges::all_of(words, is_identifier) && !std::ranges::all_of(words, is_dim)) return {};
+  DimPool pool;
+  std::set<std::string> parts;
+  if (!as_expression(name, [&](std::string_view part) { return pool.named(*parts.emplace(part).first); })) return {};
+  return parts;
+}
+
 std::optional<DeclaredDim> substituted(const std::string& name, const DimValues& values,
                                        const std::set<std::string>& whole_names) {
   if (const auto found = values.find(name); found != values.end()) return found->second;
-  if (is_identifier(name)) return std::nullopt;
+  if (is_identifier(name) ||
+      std::ranges::none_of(parts_of(name, whole_names), [&](const std::string& part) { return values.contains(part); }))
+    return std::nullopt;
   DimPool pool;
-  bool changes = false;
-  bool is_arithmetic = true;
   const auto result = as_expression(name, [&](std::string_view part) {
     const auto found = values.find(part);
-    // "batch-size" is one name, unless both are dims.
-    is_arithmetic &= found != values.end() || whole_names.contains(std::string(part));
     if (found == values.end()) return pool.named(part);
-    changes = true;
     return found->second.size ? Dim(*found->second.size) : pool.named(*found->second.name);
   });
-  if (!result || !changes || !is_arithmetic) return std::nullopt;
+  if (!result) return std::nullopt;
   return declare(*result);
 }
 
@@ -79,13 +87,9 @@ void add_dim_value(DimValues& values, std::string_view flag, const std::string& 
 }
 
 std::set<std::string> input_dim_names(const Model& model) {
-  std::set<std::string> names = whole_dim_names(model);
-  for (const std::string& name : whole_dim_names(model)) {
-    DimPool pool;
-    std::set<std::string> parts;
-    if (as_expression(name, [&](std::string_view part) { return pool.named(*parts.emplace(part).first); }))
-      names.merge(parts);
-  }
+  const std::set<std::string> whole_names = whole_dim_names(model);
+  std::set<std::string> names = whole_names;
+  for (const std::string& name : whole_names) names.merge(parts_of(name, whole_names));
   return names;
 }
 
@@ -128,12 +132,5 @@ void forget_sizes_after(Model& model, const Values& inputs) {
     if (changed.contains(&model.graph.output(i))) for_each_dim(&model.graph.output_infos[i], forget_size);
   }
 }
-
-std::string to_string(const DeclaredDim& dim) {
-  if (dim.is_fixed()) return cat(*dim.size);
-  return dim.is_named() ? printable(*dim.name) : "?";
-}
-
-std::string to_string(const std::vector<DeclaredDim>& shape) { return cat('[', join(shape, ","), ']'); }
 
 }  // namespace tensoropt

@@ -23,7 +23,4 @@ void substitute_dims(Model& model, const DimValues& values);
 // Drops what the file states of the sizes of everything that is computed from these inputs.
 void forget_sizes_after(Model& model, const Values& inputs);
 
-std::string to_string(const DeclaredDim& dim);
-std::string to_string(const std::vector<DeclaredDim>& shape);
-
 }  // namespace tensoropt

@@ -60,8 +60,6 @@ DeclaredShape read_shape(const Value& input, std::string_view text, const std::s
   return shape;
 }
 
-bool says_something(const DeclaredDim& dim) { return dim.is_fixed() || dim.is_named(); }
-
 // Returns whether a size that the model had fixed changes.
 bool note_changes(const Value& input, const DeclaredShape& shape, DimValues& values) {
   const std::optional<DeclaredShape>& old = input.declared->type->shape;
@@ -69,7 +67,7 @@ bool note_changes(const Value& input, const DeclaredShape& shape, DimValues& val
   for (size_t axis = 0; old && axis < shape.size(); ++axis) {
     const DeclaredDim& was = (*old)[axis];
     resized |= was.is_fixed() && was.size != shape[axis].size;
-    if (was.is_named() && says_something(shape[axis]) && was.name != shape[axis].name)
+    if (was.is_named() && shape[axis].says_something() && was.name != shape[axis].name)
       add_dim_value(values, "--input-shape", *was.name, shape[axis]);
   }
   return resized;
@@ -81,7 +79,7 @@ void declare_shape(Value& input, const DeclaredShape& shape, const std::optional
   if (!declared) declared = shape;
   for (size_t axis = 0; original && axis < shape.size(); ++axis) {
     const DeclaredDim& was = (*original)[axis];
-    if (was.is_named() && (!says_something(shape[axis]) || was.name == shape[axis].name)) continue;
+    if (was.is_named() && (!shape[axis].says_something() || was.name == shape[axis].name)) continue;
     (*declared)[axis].size = shape[axis].size;
     (*declared)[axis].name = shape[axis].name;
   }
@@ -146,8 +144,7 @@ void apply_dims(Model& model, const std::vector<std::string>& texts, const DimVa
 void check_default_fits(const Value& input) {
   if (!input.data || !input.declared || !input.declared->type || !input.declared->type->shape) return;
   const DeclaredShape& shape = *input.declared->type->shape;
-  const auto fits = [](const DeclaredDim& dim, int64_t size) { return !dim.is_fixed() || dim.size == size; };
-  if (std::ranges::equal(shape, input.data->dims, fits)) return;
+  if (std::ranges::equal(shape, input.data->dims, &DeclaredDim::admits)) return;
   throw InputError(cat("input ", quote(input.name), " cannot be ", shape, ": its default value is [",
                        join(input.data->dims, ","), ']'));
 }

@@ -7,7 +7,6 @@
 #include "ir/errors.h"
 #include "ir/limits.h"
 #include "ir/text.h"
-#include "passes/interface/declared_dims.h"
 
 namespace tensoropt {
 namespace {
@@ -17,12 +16,28 @@ struct Items {
   Ints dims;
 };
 
-// Splits at the commas that are outside all brackets.
+bool is_quote(char c) { return c == '"' || c == '\''; }
+
+// Where the quoted item that starts at `at` ends; `at` itself if none starts there.
+size_t end_of_quoted(std::string_view text, size_t at) {
+  const std::string_view before = trim(text.substr(0, at));
+  if (!is_quote(text[at]) || !(before.empty() || before.ends_with(',') || before.ends_with('['))) return at;
+  const size_t end = text.find(text[at], at + 1);
+  return end == std::string_view::npos ? at : end;
+}
+
+std::string unquoted(std::string_view word) {
+  const bool is_quoted = word.size() > 1 && end_of_quoted(word, 0) == word.size() - 1;
+  return std::string(is_quoted ? word.substr(1, word.size() - 2) : word);
+}
+
+// Splits at the commas that are outside all brackets and quotes.
 std::vector<std::string_view> split_list(std::string_view text) {
   std::vector<std::string_view> parts;
   int depth = 0;
   size_t start = 0;
   for (size_t i = 0; i < text.size(); ++i) {
+    i = end_of_quoted(text, i);
     depth += static_cast<int>(text[i] == '[') - static_cast<int>(text[i] == ']');
     if (std::cmp_greater(depth, limits::kRank)) throw InputError("its brackets are nested too deep");
     if (depth != 0 || text[i] != ',') continue;
@@ -36,7 +51,7 @@ std::vector<std::string_view> split_list(std::string_view text) {
 Items read_items(std::string_view text) {
   std::vector<std::string_view> parts = split_list(text);
   if (parts.size() <= 1) {
-    if (!text.starts_with('[') || !text.ends_with(']')) return {{std::string(text)}, {}};
+    if (!text.starts_with('[') || !text.ends_with(']')) return {{unquoted(text)}, {}};
     parts = split_list(trim(text.substr(1, text.size() - 2)));
   }
   Items all;
@@ -52,8 +67,7 @@ Items read_items(std::string_view text) {
 
 // A flat list takes the declared shape, and gives its size to the one dim that is open.
 Ints fitted_dims(const Items& items, const std::vector<DeclaredDim>& shape) {
-  const auto fits = [](const DeclaredDim& dim, int64_t size) { return !dim.is_fixed() || dim.size == size; };
-  if (std::ranges::equal(shape, items.dims, fits)) return items.dims;
+  if (std::ranges::equal(shape, items.dims, &DeclaredDim::admits)) return items.dims;
   Ints dims;
   for (const DeclaredDim& dim : shape) dims.push_back(dim.is_fixed() ? *dim.size : 1);
   const auto open_count = std::ssize(shape) - std::ranges::count_if(shape, &DeclaredDim::is_fixed);

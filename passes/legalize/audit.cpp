@@ -7,8 +7,6 @@
 namespace tensoropt {
 namespace {
 
-constexpr int64_t kLastFlagOpset = 6;
-
 // MatMul's batch dims broadcast at every opset, with no flag.
 bool stretches_as_numpy(const Node& node, bool count_batches) {
   for (size_t i = 0; i < node.inputs().size(); ++i) {
@@ -33,8 +31,8 @@ std::optional<Finding> opset_finding(int64_t opset, const Profile& profile) {
     return Finding{
         "opset", true, "", "", cat("the model is at opset ", opset, ", and ", limit), "export it at an older opset"};
   };
-  if (profile.broadcast() == BroadcastForm::kFlag && opset > kLastFlagOpset)
-    return finding(cat("broadcasting by flag ends at opset ", kLastFlagOpset));
+  if (profile.broadcast() == BroadcastForm::kFlag && opset > kLastOpsetWithBroadcastFlag)
+    return finding(cat("broadcasting by flag ends at opset ", kLastOpsetWithBroadcastFlag));
   if (opset > profile.max_opset.value_or(opset))
     return finding(cat("the target reads up to opset ", *profile.max_opset));
   return std::nullopt;
@@ -60,17 +58,17 @@ bool stretches_an_operand(const Node& node) {
   return node.op == Op::Expand || stretches_as_numpy(node, true) || stretches_by_flag(node, BroadcastForm::kExplicit);
 }
 
-std::vector<Refusal> audit(Model& model, const Legality& legality) {
-  std::vector<Refusal> refusals;
+std::vector<Complaint> audit(Model& model, const Legality& legality) {
+  std::vector<Complaint> complaints;
   if (auto finding = opset_finding(opset_of(model.opsets), legality.profile()))
-    refusals.push_back({nullptr, std::move(*finding)});
+    complaints.push_back({nullptr, std::move(*finding)});
   for (const Violation& violation : legality.violations(model))
-    refusals.push_back({violation.node, put_in_words(violation, legality)});
+    complaints.push_back({violation.node, put_in_words(violation, legality)});
   for_each_node(model, [&](const Node& node) {
     if (auto finding = form_finding(node, legality.profile().broadcast()))
-      refusals.push_back({&node, std::move(*finding)});
+      complaints.push_back({&node, std::move(*finding)});
   });
-  return refusals;
+  return complaints;
 }
 
 }  // namespace tensoropt

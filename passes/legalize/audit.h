@@ -7,13 +7,13 @@
 
 namespace tensoropt {
 
-struct Refusal {
+struct Complaint {
   const Node* node;  // null for the opset, and for a graph input or output
   Finding finding;
 };
 
 // Shapes must be inferred.
-std::vector<Refusal> audit(Model& model, const Legality& legality);
+std::vector<Complaint> audit(Model& model, const Legality& legality);
 
 // Whether the node stretches an operand, or may: by Expand, by NumPy's rules or by the broadcast attribute.
 bool stretches_an_operand(const Node& node);

@@ -1,7 +1,6 @@
 // Where the target takes an operand only as a constant: keeps it one while it is widened, or does without the operator.
 #include <algorithm>
 
-#include "ir/float_range.h"
 #include "passes/builders.h"
 #include "passes/legalize/passes.h"
 

@@ -17,7 +17,6 @@ constexpr std::string_view kDomain = "tensoropt";
 constexpr std::string_view kName = "Broadcast";
 constexpr std::string_view kSizes = "broadcast_sizes";
 constexpr int64_t kFirstIrWithFunctions = 8;
-constexpr int64_t kFirstOpsetWithExpand = 8;
 constexpr int64_t kFirstOpsetWithValueInts = 12;
 
 Value& add_node(Node& user, const Opsets& opsets, Op op, const Values& inputs, Attributes attributes,
@@ -223,7 +222,7 @@ void read_named_broadcasts(Model& model) {
   });
   erase_unused(std::move(passed_sizes));
   for (const auto& other : model.functions)
-    for_each_node(other->defaults_owner, [&](const Node& node) { is_still_called |= node.callee == function; });
+    for_each_node(*other, [&](const Node& node) { is_still_called |= node.callee == function; });
   if (is_still_called) return;
   std::erase_if(model.functions, [&](const auto& known) { return known.get() == function; });
   for (Graph* root : model.roots()) drop_unused_import(model, *root);

@@ -151,6 +151,7 @@ class RankForm {
 
   Node* matrix_product() {
     const size_t right = node_.role(1) == Role::kBatch ? 1 : 3;
+    if (!tied_parameters(node_, 0).empty() || !tied_parameters(node_, right).empty()) return nullptr;
     if (shape().size() == 1 && !reshape(0, {1, shape()[0]})) return nullptr;
     if (inputs_[right]->has_rank(1) && !reshape(right, {inputs_[right]->shape()[0], 1})) return nullptr;
     const std::span<const Dim> a = inputs_[0]->shape();
@@ -201,7 +202,7 @@ class RankForm {
     return finish({Attribute::of_ints("perm", new_order)});
   }
 
-  std::optional<int64_t> plan_around(int64_t written_axis, size_t growth = 0) {
+  std::optional<int64_t> plan_around_axis(int64_t written_axis, size_t growth = 0) {
     const auto mask = axis_mask({written_axis}, shape().size());
     if (!mask || !plan_around(*mask, growth)) return std::nullopt;
     return new_axis(*normalize_axis(written_axis, shape().size()));
@@ -209,14 +210,14 @@ class RankForm {
 
   Node* along_axis(int64_t default_axis) {
     const size_t growth = std::max(node_.output().rank(), shape().size()) - shape().size();
-    const auto axis = plan_around(node_.int_attr("axis", default_axis), growth);
+    const auto axis = plan_around_axis(node_.int_attr("axis", default_axis), growth);
     if (!axis || (node_.op == Op::Concat && !regroup_data(1))) return nullptr;
     return finish(with(node_.attributes, Attribute::of_int("axis", *axis)));
   }
 
   Node* cumulation() {
     const auto written = known_ints(node_.input(1));
-    const auto axis = written && written->size() == 1 ? plan_around(written->front()) : std::nullopt;
+    const auto axis = written && written->size() == 1 ? plan_around_axis(written->front()) : std::nullopt;
     if (!axis) return nullptr;
     inputs_[1] = &number(rewriter_, node_.input(1).elem(), static_cast<double>(*axis));
     return finish(node_.attributes);
@@ -263,11 +264,13 @@ class RankForm {
     return finish({});
   }
 
-  // A 1-D convolution is a 2-D one over an image of width 1.
+  // A 1-D convolution is a 2-D one over an image of height 1.
   // The new axes come first: ONNX Runtime's AveragePool miscounts the pads of an axis that an unpadded one follows.
   Node* with_more_spatial_axes() {
     const size_t rank = shape().size();
     if (rank < 2 || rank >= min_rank_ || node_.outputs().size() > 1) return nullptr;
+    // Such a BatchNormalization has parameters for each position.
+    if (node_.int_attr("spatial", 1) == 0) return nullptr;
     const size_t added = min_rank_ - rank;
     for (size_t i = 0; i < inputs_.size(); ++i) {
       if (!is_data(i) || !inputs_[i]->has_rank(rank)) continue;

@@ -83,6 +83,22 @@ Value& widen(const Node& node, size_t index, const Values& inputs, Rewriter& rew
   return *operand;
 }
 
+// Gives a scale or zero point for each row or column the batch dims of its widened operand. Null if that cannot be
+// done.
+Value* follow_operand(Value& parameter, Value& operand, bool is_left, Rewriter& rewriter) {
+  if (!parameter.has_shape() || !operand.has_shape()) return nullptr;
+  Shape wanted = operand.shape();
+  wanted[wanted.size() - (is_left ? 1 : 2)] = 1;
+  Value* matrix = is_left && parameter.has_rank(1) ? &emit_unsqueeze(rewriter, parameter, {1}) : &parameter;
+  if (matrix->rank() > wanted.size()) return nullptr;
+  matrix = raise_rank(rewriter, *matrix, wanted.size());
+  // A vector of unknown length may be one value for all.
+  if (matrix == nullptr || !proven_equal(std::span(matrix->shape()).last(2), std::span(wanted).last(2))) return nullptr;
+  if (proven_equal(matrix->shape(), wanted)) return matrix;
+  Value& batch = dims_of(rewriter, operand, axis_range(0, wanted.size() - 2));
+  return &rewriter.emit(Op::Expand, {matrix, &emit_concat(rewriter, {&batch, &int_vector(rewriter, {1, 1})}, 0)});
+}
+
 Outcome spell_out_broadcast(Node& node, Rewriter& rewriter) {
   if (rewriter.legality().allows_everything()) return declined();
   Values inputs = node.inputs();
@@ -97,6 +113,10 @@ Outcome spell_out_broadcast(Node& node, Rewriter& rewriter) {
       if (rank_is_enough) widened = raise_rank(rewriter, operand, result.rank());
     }
     inputs[index] = widened != nullptr ? widened : &widen(node, index, inputs, rewriter);
+    for (const size_t tied : tied_parameters(node, index)) {
+      inputs[tied] = follow_operand(node.input(tied), *inputs[index], index == 0, rewriter);
+      if (inputs[tied] == nullptr) return declined("its scale or zero point cannot follow the operand");
+    }
   }
   if (inputs == node.inputs()) return declined();
   Node& spelled = rewriter.insert_like(node, inputs);

@@ -1,7 +1,6 @@
 // Changes in what an axis, an index or a size means.
 #include <algorithm>
 
-#include "passes/builders.h"
 #include "passes/opset/step.h"
 
 namespace tensoropt {

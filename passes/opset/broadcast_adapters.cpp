@@ -1,7 +1,6 @@
 // Between NumPy's broadcasting and that of opset 6, where only the second operand stretches, over a run of axes.
 #include <algorithm>
 
-#include "passes/builders.h"
 #include "passes/opset/step.h"
 
 namespace tensoropt {

@@ -7,11 +7,11 @@
 namespace tensoropt {
 namespace {
 
-constexpr int64_t kLastWithFlag = 6;
-constexpr int64_t kFirstWithExpand = 8;
-
 bool asks_for(const Profile& profile, BroadcastForm form) {
-  const auto in = [&](const Limits& limits) { return limits.broadcast == form || limits.constant_broadcast == form; };
+  const auto in = [&](const Limits& limits) {
+    return limits.broadcast == form || limits.constant_broadcast == form || limits.single_broadcast == form ||
+           limits.channel_broadcast == form || limits.vector_broadcast == form;
+  };
   return in(profile.limits) || std::ranges::any_of(profile.operators, [&](const auto& entry) {
            return in(entry.second.limits) || std::ranges::any_of(entry.second.operands, [&](const auto& operand) {
                     return in(operand.second.limits);
@@ -37,13 +37,13 @@ int64_t choose_opset(int64_t current, const Options& options, const Profile& pro
   Bound most{profile.max_opset.value_or(INT64_MAX), target};
   Bound least{0, form_cause};
   if (by_flag) {
-    if (most.opset >= kLastWithFlag) most = {kLastWithFlag, form_cause};
+    if (most.opset >= kLastOpsetWithBroadcastFlag) most = {kLastOpsetWithBroadcastFlag, form_cause};
   } else if (asks_for(profile, BroadcastForm::kExplicit)) {
-    least = {kFirstWithExpand, profile.broadcast() == BroadcastForm::kExplicit ? form_cause : target};
+    least = {kFirstOpsetWithExpand, profile.broadcast() == BroadcastForm::kExplicit ? form_cause : target};
   } else if (options.broadcast || asks_for(profile, BroadcastForm::kSameRank)) {
-    least.opset = kLastWithFlag + 1;
+    least.opset = kLastOpsetWithBroadcastFlag + 1;
   }
-  if (options.named_broadcast) least = {kFirstWithExpand, "--broadcast-op Broadcast"};
+  if (options.named_broadcast) least = {kFirstOpsetWithExpand, "--broadcast-op Broadcast"};
 
   const std::string needs_least = cat(least.cause, " needs opset ", least.opset, " or later");
   const std::string needs_most = cat(most.cause, " needs opset ", most.opset, " or earlier");
@@ -56,7 +56,7 @@ int64_t choose_opset(int64_t current, const Options& options, const Profile& pro
   // The model has no standard operators.
   if (current == 0) return current;
   // A backend that does not ask for the flag broadcasts as NumPy does.
-  if (profile.name != Profile().name) least.opset = std::max(least.opset, kLastWithFlag + 1);
+  if (profile.name != Profile().name) least.opset = std::max(least.opset, kLastOpsetWithBroadcastFlag + 1);
   return std::min(std::max(current, least.opset), most.opset);
 }
 

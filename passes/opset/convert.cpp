@@ -28,12 +28,6 @@ Finding blocking(std::string op, std::string node, std::string reason, std::stri
   return {"opset", true, std::move(op), std::move(node), std::move(reason), std::move(remedy)};
 }
 
-std::vector<Node*> nodes_of(Graph& graph) {
-  std::vector<Node*> nodes;
-  for (Node& node : graph.nodes()) nodes.push_back(&node);
-  return nodes;
-}
-
 void take_over(Node& old, const Values& results) {
   for (size_t i = 0; i < results.size(); ++i) {
     Value* output = old.outputs()[i];
@@ -57,6 +51,10 @@ class Conversion {
 
   std::vector<Finding> run() {
     for (Graph* root : model_.roots()) draft_graph(*root);
+    for (const auto& function : model_.functions) {
+      for (const auto& graph : function->defaults.subgraphs)
+        for_each_node(*graph, [&](const Node& node) { note(node, "it is in the default of a function's attribute"); });
+    }
     if (findings_.empty()) {
       commit();
     } else {
@@ -82,12 +80,11 @@ class Conversion {
   }
 
   void note(const Node& node, std::string_view why) {
-    failed_in_main_graph_ |= node.graph().root().function == nullptr;
-    const Value* output = node.optional_output(0);
+    failed_in_main_graph_ |= &node.graph().root() == &model_.graph;
     std::string remedy = "choose another opset, or cut the model before it with --outputs";
     if (why.ends_with("must be a constant")) remedy = "fix what it depends on with --dim or --bind, or " + remedy;
-    findings_.push_back(blocking(node.op_type, node.name.empty() && output != nullptr ? output->name : node.name,
-                                 cat("it has no form in opset ", opset_, ": ", why), std::move(remedy)));
+    findings_.push_back(blocking(node.op_type, finding_name(node), cat("it has no form in opset ", opset_, ": ", why),
+                                 std::move(remedy)));
   }
 
   void commit() {

@@ -5,8 +5,8 @@
 
 #include "ir/binding.h"
 #include "ir/clone.h"
-#include "ir/onnx/schema_inference.h"
 #include "ir/shapes/inference.h"
+#include "passes/opset/expansions.h"
 #include "passes/opset/validity.h"
 
 namespace tensoropt {
@@ -15,8 +15,8 @@ namespace {
 Adapt find_adapter(Op op, int version, bool up) {
   static const Adapters kAdapters = [] {
     Adapters all;
-    for (const auto add : {add_axis_adapters, add_broadcast_adapters, add_control_flow_adapters, add_image_adapters,
-                           add_layer_adapters, add_parameter_adapters, add_value_adapters})
+    for (const auto add : {add_axis_adapters, add_broadcast_adapters, add_control_flow_adapters, add_expansions,
+                           add_image_adapters, add_layer_adapters, add_parameter_adapters, add_value_adapters})
       add(all);
     return all;
   }();
@@ -42,45 +42,6 @@ std::vector<Hop> hops_between(const Schema& from, const Schema* to) {
   return hops;
 }
 
-bool has_references(const Node& node) {
-  return std::ranges::any_of(node.attributes, [](const Attribute& attribute) { return !attribute.reference.empty(); });
-}
-
-// Where the standard's definition and ONNX Runtime give different results, neither can stand for the node.
-void refuse_disputed_attention(const Node& node) {
-  const bool is_causal = node.int_attr("is_causal", 0) != 0;
-  if (node.float_attr("softcap", 0) != 0 && (is_causal || node.optional_input(3) != nullptr))
-    throw Refusal("runtimes differ on whether its softcap or its mask comes first");
-  if (is_causal && node.optional_input(4) != nullptr && node.optional_output(3) != nullptr)
-    throw Refusal("runtimes differ on its scores under a causal mask with a cache");
-}
-
-void replace_by_standard_expansion(Step& step) {
-  Node& node = step.node;
-  if (node.op == Op::Attention) refuse_disputed_attention(node);
-  // The definition of Bernoulli compares the wrong way round, and no other random operator has one.
-  const bool may_expand = !has_trait(node.op, kRandom) && node.subgraphs.empty() && !has_references(node);
-  const int opset = node.version();
-  const std::unique_ptr<Model> expansion = may_expand ? standard_expansion(node, opset) : nullptr;
-  if (!expansion) throw Refusal(cat("the operator first appears in opset ", schema_history("", node.op_type)[0].since));
-  Function& function = *expansion->functions.at(0);
-  node.callee = &function;
-  Cloner cloner(node, function.opsets);
-  for (size_t i = 0; i < function.body.inputs().size(); ++i)
-    cloner.map(*function.body.inputs()[i], node.optional_input(i));
-  const std::vector<Node*> copies = cloner.clone_body(function.body, node.graph(), &node);
-  node.callee = nullptr;
-  for (Node* copy : copies) {
-    for (Value* output : copy->outputs()) {
-      if (output != nullptr) output->name.clear();
-    }
-    step.adopt(*copy, opset);
-  }
-  Values results;
-  for (Value* output : function.body.outputs()) results.push_back(cloner.mapped(output));
-  step.replace(std::move(results));
-}
-
 // Trailing operands that are omitted, or outputs that nothing uses, need not exist in the other version.
 Node& working_copy(Model& model, Draft& draft, Node& node, const Schema* to) {
   Node& copy = Cloner().clone_node(node, node.graph(), &node);
@@ -104,13 +65,34 @@ Node& working_copy(Model& model, Draft& draft, Node& node, const Schema* to) {
   return copy;
 }
 
+// An input of a function has no type where some call omits it.
+void refuse_maybe_omitted_inputs(const Node& node) {
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    const Value* input = node.inputs()[i];
+    if (input != nullptr && input->is_input && input->graph().function != nullptr &&
+        input->type.kind == TypeKind::kUnknown && node.schema->input(i)->arity == OperandSchema::Arity::kOptional)
+      throw Refusal(cat("the caller of its function may omit ", quote(input->name)));
+  }
+}
+
+// An adapter knows only the attributes of the version that it leaves, and might drop another.
+void refuse_foreign_attributes(const Node& node) {
+  for (const Attribute& attribute : node.attributes) {
+    if (node.schema->attribute(attribute.name) == nullptr)
+      throw Refusal(cat("it has no attribute ", quote(attribute.name)));
+  }
+}
+
 void walk(Step& step, const std::vector<Hop>& hops) {
   Node& node = step.node;
+  refuse_maybe_omitted_inputs(node);
   if (hops.back().to == nullptr && hops.back().adapt == nullptr) return replace_by_standard_expansion(step);
   for (const Hop& hop : hops) {
-    if (hop.adapt != nullptr && has_references(node))
-      throw Refusal("its attributes are set by the caller of its function");
-    if (hop.adapt != nullptr) hop.adapt(step);
+    if (hop.adapt != nullptr) {
+      if (has_references(node)) throw Refusal("its attributes are set by the caller of its function");
+      refuse_foreign_attributes(node);
+      hop.adapt(step);
+    }
     if (step.is_replaced()) return;
     drop_idle_attributes(node, *hop.to);
     node.schema = hop.to;
@@ -158,9 +140,7 @@ Node* convert_node(Model& model, Draft& draft, Node& node, int64_t target) {
   const std::function<void(Node&)> convert_new = [&](Node& made) {
     Node* holder = convert_node(model, draft, made, target);
     for (size_t i = 0; holder != nullptr && i < holder->subgraphs.size(); ++i) {
-      std::vector<Node*> inner;
-      for (Node& each : holder->subgraphs[i]->nodes()) inner.push_back(&each);
-      for (Node* each : inner) convert_new(*each);
+      for (Node* each : nodes_of(*holder->subgraphs[i])) convert_new(*each);
     }
   };
   for (size_t i = first_new, end = draft.nodes.size(); i < end; ++i) {

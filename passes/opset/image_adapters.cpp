@@ -194,6 +194,8 @@ void pad_before_pool(Step& step) {
 // Only from opset 22 does rounding up skip a window that would start in the padding.
 void keep_pool_size(Step& step) {
   Node& node = step.node;
+  // Automatic padding decides the size by itself.
+  if (node.string_attr("auto_pad", "").starts_with("SAME")) node.remove_attribute("ceil_mode");
   const Ints* kernel = node.ints_attr("kernel_shape");
   if (node.int_attr("ceil_mode", 0) == 0 || !node.input(0).has_rank(kernel->size() + 2) || !node.output().has_shape())
     return;

@@ -1,7 +1,6 @@
 // Normalizations, Dropout, and the other layers of a network.
 #include <algorithm>
 
-#include "passes/builders.h"
 #include "passes/opset/step.h"
 
 namespace tensoropt {
@@ -59,23 +58,39 @@ void drop_spatial(Step& step) {
   step.replace(step.emit(Op::Add, {&step.emit(Op::Mul, {&normal, &node.input(1)}), &node.input(2)}));
 }
 
+struct Moments {
+  Value* mean;
+  Value* centered;
+  Value* variance;
+};
+
+// The standard's own expansions take the variance as E[x*x] - E[x]*E[x], which cancels badly.
+Moments moments_of(Step& step, Value& input, const Ints& axes) {
+  Value& listed = step.ints(axes);
+  Value& mean = step.emit(Op::ReduceMean, {&input, &listed});
+  Value& centered = step.emit(Op::Sub, {&input, &mean});
+  return {&mean, &centered, &step.emit(Op::ReduceMean, {&step.emit(Op::Mul, {&centered, &centered}), &listed})};
+}
+
+void expand_mean_variance_normalization(Step& step) {
+  const Ints* axes = step.node.ints_attr("axes");
+  const Moments moments = moments_of(step, step.node.input(0), axes != nullptr ? *axes : Ints{0, 2, 3});
+  step.replace(step.emit(Op::Div, {moments.centered, &step.emit(Op::Sqrt, {moments.variance})}));
+}
+
 struct Normalized {
   Value* result;
   Value* mean;
   Value* deviation;
 };
 
-// The standard's own expansions take the variance as E[x*x] - E[x]*E[x], which cancels badly.
 Normalized normalize(Step& step, Value& input, size_t first_axis) {
   const ElemType elem = needed_elem(input);
   const auto stash = static_cast<ElemType>(step.node.int_attr("stash_type", 1));
   Value& wide = step.cast(input, elem == ElemType::kDouble ? elem : stash);
-  Value& axes = step.ints(axis_range(first_axis, needed_shape(input).size()));
-  Value& mean = step.emit(Op::ReduceMean, {&wide, &axes});
-  Value& centered = step.emit(Op::Sub, {&wide, &mean});
-  Value& variance = step.emit(Op::ReduceMean, {&step.emit(Op::Mul, {&centered, &centered}), &axes});
-  Value& deviation = step.emit(Op::Sqrt, {&step.emit(Op::Add, {&variance, &epsilon(step, wide.elem())})});
-  return {&step.cast(step.emit(Op::Div, {&centered, &deviation}), elem), &mean, &deviation};
+  const Moments moments = moments_of(step, wide, axis_range(first_axis, needed_shape(input).size()));
+  Value& deviation = step.emit(Op::Sqrt, {&step.emit(Op::Add, {moments.variance, &epsilon(step, wide.elem())})});
+  return {&step.cast(step.emit(Op::Div, {moments.centered, &deviation}), elem), moments.mean, &deviation};
 }
 
 void expand_layer_normalization(Step& step) {
@@ -176,6 +191,7 @@ void add_layer_adapters(Adapters& adapters) {
           {{Op::GroupNormalization}, 21, scale_each_channel, expand_group_normalization},
           {{Op::GRU, Op::LSTM, Op::RNN}, 7, nullptr, ask_for_sequence},
           {{Op::LayerNormalization}, 17, nullptr, expand_layer_normalization},
+          {{Op::MeanVarianceNormalization}, 9, nullptr, expand_mean_variance_normalization},
           {{Op::Selu}, 6, spell_selu_defaults, spell_selu_defaults},
       });
 }

@@ -3,7 +3,6 @@
 #include <cfloat>
 #include <cmath>
 
-#include "ir/float_range.h"
 #include "passes/opset/step.h"
 
 namespace tensoropt {
@@ -76,9 +75,9 @@ void slice_to_attributes(Step& step) {
 void clip_to_inputs(Step& step) {
   Node& node = step.node;
   const ElemType elem = needed_elem(node.input(0));
-  if (node.attribute("min") != nullptr || elem == ElemType::kDouble)
+  if (node.attribute("min") != nullptr || elem != ElemType::kFloat)
     node.set_input(1, &step.scalar(elem, node.float_attr("min", -FLT_MAX)));
-  if (node.attribute("max") != nullptr || elem == ElemType::kDouble)
+  if (node.attribute("max") != nullptr || elem != ElemType::kFloat)
     node.set_input(2, &step.scalar(elem, node.float_attr("max", FLT_MAX)));
   node.attributes.clear();
 }
@@ -101,6 +100,10 @@ void clip_to_attributes(Step& step) {
   };
   if (is_variable(1) || is_variable(2) || needed_elem(node.input(0)) == ElemType::kDouble)
     return clip_by_max_and_min(step);
+  if (const ElemType elem = node.input(0).elem(); is_half(elem)) {
+    node.set_attribute(Attribute::of_float("min", static_cast<float>(-largest_finite(elem))));
+    node.set_attribute(Attribute::of_float("max", static_cast<float>(largest_finite(elem))));
+  }
   input_to_float(node, "min", 1);
   input_to_float(node, "max", 2);
   // Crossed bounds give the upper one, but the older operator refuses them.

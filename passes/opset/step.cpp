@@ -118,4 +118,10 @@ void keep_first_inputs(Node& node, size_t count) {
   node.set_inputs(inputs);
 }
 
+std::vector<Node*> nodes_of(Graph& graph) {
+  std::vector<Node*> nodes;
+  for (Node& node : graph.nodes()) nodes.push_back(&node);
+  return nodes;
+}
+
 }  // namespace tensoropt

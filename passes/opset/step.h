@@ -73,6 +73,8 @@ std::vector<double> needed_numbers(const Node& node, size_t input);
 
 bool is_empty_vector(const Value& value);
 void keep_first_inputs(Node& node, size_t count);
+// A list that stays as it is while nodes are inserted.
+std::vector<Node*> nodes_of(Graph& graph);
 
 using Adapt = void (*)(Step&);
 
@@ -89,6 +91,7 @@ using Adapters = std::vector<Adapter>;
 void add_axis_adapters(Adapters& adapters);
 void add_broadcast_adapters(Adapters& adapters);
 void add_control_flow_adapters(Adapters& adapters);
+void add_expansions(Adapters& adapters);
 void add_image_adapters(Adapters& adapters);
 void add_layer_adapters(Adapters& adapters);
 void add_parameter_adapters(Adapters& adapters);

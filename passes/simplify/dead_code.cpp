@@ -34,9 +34,7 @@ void erase_dead_functions(Model& model, Rewriter& rewriter) {
   const auto note_call = [&](const Node& node) { called.insert(node.callee); };
   for_each_node(model.graph, note_call);
   for (Function* function : callers_first(model)) {
-    if (!called.contains(function)) continue;
-    for_each_node(function->body, note_call);
-    for_each_node(function->defaults_owner, note_call);
+    if (called.contains(function)) for_each_node(*function, note_call);
   }
   const auto is_dead = [&](const auto& function) { return !called.contains(function.get()); };
   if (std::ranges::none_of(model.functions, is_dead)) return;

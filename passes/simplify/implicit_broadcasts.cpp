@@ -68,6 +68,7 @@ Outcome bypass_broadcast_at(Node& node, size_t index, Rewriter& rewriter) {
   const Role role = node.role(index);
   if (role == Role::kBatch && !keeps_matrix(wide, *narrow, index))
     return declined("a matrix product broadcasts only its batch dims");
+  if (!tied_parameters(node, index).empty()) return declined("its scale or zero point has the operand's batch dims");
   if (role == Role::kOneWay && (!narrow->has_shape() || !wide.has_shape() || narrow->rank() > wide.rank()))
     return declined("the rank would not fit");
   Values inputs = node.inputs();

@@ -7,6 +7,7 @@
 #include "ir/clone.h"
 #include "ir/errors.h"
 #include "ir/limits.h"
+#include "ir/node_queries.h"
 #include "ir/shapes/inference.h"
 #include "ir/text.h"
 #include "passes/rewriter.h"
@@ -20,17 +21,14 @@ bool hides_what_legality_needs(Function& function) {
   if (const int64_t opset = opset_of(function.opsets); opset > 0 && opset < 9) return true;
   bool hides = std::ranges::any_of(function.body.inputs(),
                                    [](const Value* input) { return !input->uses().empty() && !input->has_shape(); });
-  for_each_node(function.body, [&](const Node& node) {
-    hides |=
-        std::ranges::any_of(node.attributes, [](const Attribute& attribute) { return !attribute.reference.empty(); });
-  });
+  for_each_node(function.body, [&](const Node& node) { hides |= has_references(node); });
   return hides;
 }
 
 // Whether the body's operators mean the same under the caller's imports, which gain any that they lack.
 bool merge_imports(Function& function, Opsets& imports) {
   bool compatible = true;
-  for_each_node(function.body, [&](const Node& node) {
+  for_each_node(function, [&](const Node& node) {
     const int64_t inner = opset_of(function.opsets, node.domain);
     const int64_t outer = opset_of(imports, node.domain);
     if (outer == 0 && inner != 0) set_opset(imports, node.domain, inner);

@@ -1,4 +1,4 @@
-#include "ir/shapes/losses.h"
+#include "ir/shapes/lost_shapes.h"
 
 #include <algorithm>
 
