@@ -7,8 +7,8 @@
 #include "cmd/commands.h"
 #include "cmd/console.h"
 #include "cmd/crash.h"
+#include "cmd/file_guard.h"
 #include "ir/errors.h"
-#include "ir/onnx/read.h"
 #include "ir/progress.h"
 #include "ir/runtime/child_process.h"
 #include "ir/staging.h"
@@ -29,7 +29,7 @@ std::vector<BatchEntry> plan(const std::vector<std::string>& inputs, const std::
   std::map<std::string, std::string> input_by_output;
   for (const std::string& input : inputs) {
     if (is_stream(input)) throw InputError(cat(quote(input), " is a pipe, so it has no name for --out-dir; use -o"));
-    const std::string output = fs::path(folder) / file_name(input);
+    const std::string output = output_in(folder, input);
     const auto [earlier, is_new] = input_by_output.emplace(output, input);
     if (!is_new && !file_name(input).empty()) {
       throw InputError(cat(quote(earlier->second), " and ", quote(input), " would both be written to ", quote(output),
@@ -40,30 +40,26 @@ std::vector<BatchEntry> plan(const std::vector<std::string>& inputs, const std::
   return entries;
 }
 
-std::vector<std::string> data_files_of(const std::string& input) {
-  try {
-    return read_model(input)->data_files;
-  } catch (const InputError&) {
-    return {};  // its own job reports why
-  }
-}
-
-// Each job spares its own input's data, but knows nothing of the other inputs.
-void check_shared_data(const std::vector<BatchEntry>& entries, const std::string& folder) {
+// Each job spares its own input, but knows nothing of the others.
+void spare_other_inputs(const std::vector<BatchEntry>& entries, const std::string& folder) {
   std::error_code ignored;
-  const fs::path real_folder = fs::weakly_canonical(fs::absolute(folder), ignored);
-  std::map<fs::path, const BatchEntry*> writers;
-  for (const BatchEntry& entry : entries) writers[real_folder / (file_name(entry.input) + ".data")] = &entry;
-  std::erase_if(writers, [&](const auto& writer) { return !fs::exists(writer.first, ignored); });
+  const fs::path real_folder = real_path(folder);
+  std::map<fs::path, const BatchEntry*> models;
+  std::map<fs::path, const BatchEntry*> weights;
+  for (const BatchEntry& entry : entries) {
+    models[real_folder / file_name(entry.input)] = &entry;
+    const fs::path data = real_folder / (file_name(entry.input) + ".data");
+    if (fs::exists(data, ignored)) weights[data] = &entry;
+  }
   for (const BatchEntry& reader : entries) {
-    // A model's data lies in or below its own folder.
-    const fs::path home = fs::weakly_canonical(fs::absolute(reader.input).parent_path(), ignored);
-    if (writers.empty() || !real_folder.string().starts_with(home.string())) continue;
-    for (const std::string& file : data_files_of(reader.input)) {
-      if (!writers.contains(file) || writers.at(file) == &reader) continue;
-      throw InputError(cat(quote(file), " holds the weights of ", quote(reader.input), ", and ",
+    const auto spare = [&](const auto& writers, const fs::path& file, std::string_view part) {
+      if (!writers.contains(file) || writers.at(file) == &reader) return;
+      throw InputError(cat(quote(file.string()), " holds the ", part, " of ", quote(reader.input), ", and ",
                            quote(writers.at(file)->output), " would replace it; choose another folder"));
-    }
+    };
+    spare(models, real_path(reader.input), "graph");
+    if (weights.empty()) continue;
+    for (const std::string& file : data_files_in(real_folder, reader.input)) spare(weights, file, "weights");
   }
 }
 
@@ -106,11 +102,15 @@ bool take_note(ChildProcess& child, BatchEntry& entry) {
 
 }  // namespace
 
+std::string output_in(const std::string& folder, const std::string& input) {
+  return fs::path(folder) / file_name(input);
+}
+
 std::vector<BatchEntry> run_batch(const Job& pattern, const std::vector<std::string>& inputs, const std::string& folder,
                                   size_t at_once) {
   constexpr int kTickMilliseconds = 100;
   std::vector<BatchEntry> entries = plan(inputs, folder);
-  check_shared_data(entries, folder);
+  spare_other_inputs(entries, folder);
   make_folder(folder);
   std::vector<std::pair<BatchEntry*, std::unique_ptr<ChildProcess>>> running;
   for (size_t started = 0; started < entries.size() || !running.empty();) {

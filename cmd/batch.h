@@ -16,7 +16,10 @@ struct BatchEntry {
   std::string details_text;
 };
 
-// Runs `pattern` on each input, with the output of the same name in `folder`. Throws InputError if names clash.
+// Under the input's own name.
+std::string output_in(const std::string& folder, const std::string& input);
+
+// Runs `pattern` on each input. Throws InputError, before any work, if one output would replace another's files.
 std::vector<BatchEntry> run_batch(const Job& pattern, const std::vector<std::string>& inputs, const std::string& folder,
                                   size_t at_once);
 

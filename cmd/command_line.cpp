@@ -17,6 +17,9 @@ CLI::Option* add_to(CLI::App& app, const Option& option) {
   if (option.flag != nullptr) return app.add_flag(names, *option.flag, option.help)->group(option.group);
   // Every value arrives as text, so that mistakes get our own messages.
   const auto take_all = [&option](const CLI::results_t& results) {
+    if (option.is_single && std::ranges::count(results, results.front()) != std::ssize(results))
+      throw InputError(cat("--", option.name, " takes one value here; run the command once for each of ",
+                           printable(join(results, ", "))));
     std::ranges::for_each(results, option.take);
     return true;
   };
@@ -26,6 +29,7 @@ CLI::Option* add_to(CLI::App& app, const Option& option) {
                            ->expected(1)
                            ->allow_extra_args(false)
                            ->required(option.is_required);
+  if (option.is_single) return added->take_all();
   if (option.type != Option::Type::kList) return option.is_positional ? added : added->take_last();
   return (option.is_positional ? added->expected(1, -1)->allow_extra_args() : added)->take_all();
 }
@@ -173,12 +177,23 @@ bool CommandLine::parse() {
   group(kMainGroup);
   flag("-v,--verbose", is_verbose_, "Log each step");
   flag("-q,--quiet", is_quiet_, "Print only errors and results that were asked for").yields_to("verbose");
-  if (!invocation_ || !parse_arguments()) return false;
+  if (!invocation_) return false;
+  for (Option& option : options_) {
+    if (option.path != Option::Path::kFile) continue;
+    option.take = [take = option.take, &files = files_[option.name]](const std::string& path) {
+      take(files.emplace_back(path));
+    };
+  }
+  if (!parse_arguments()) return false;
   if (config_path_)
     configured_ =
         apply_config_file(*config_path_, {invocation_->command, options_}, typed_, invocation_->all_options());
   set_verbosity(is_quiet_ ? Verbosity::kQuiet : (is_verbose_ ? Verbosity::kVerbose : Verbosity::kNormal));
   return true;
+}
+
+std::vector<std::string> CommandLine::files_of(const std::string& name) const {
+  return files_.contains(name) ? files_.at(name) : std::vector<std::string>();
 }
 
 std::vector<const Option*> CommandLine::typed_options() const {

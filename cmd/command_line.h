@@ -54,6 +54,8 @@ class CommandLine {
   // After parsing: those on the command line itself, and whether one is there or in the configuration file.
   std::vector<const Option*> typed_options() const;
   bool is_given(const std::string& name) const { return typed_.contains(name) || configured_.contains(name); }
+  // After parsing: what an option that names files was given, in either place.
+  std::vector<std::string> files_of(const std::string& name) const;
 
  private:
   // CLI11 has --help under this heading.
@@ -71,6 +73,7 @@ class CommandLine {
   std::optional<std::string> config_path_;
   std::map<std::string, std::vector<std::string>> typed_;
   std::set<std::string> configured_;
+  std::map<std::string, std::vector<std::string>> files_;
 };
 
 }  // namespace tensoropt

@@ -90,6 +90,10 @@ class ConfigFile {
       const Option* option = find_option(command, name);
       if (option != nullptr && option->is_shared) shared.push_back({option, node, values_of(*option, *node)});
     }
+    std::erase_if(shared, [&](const Setting& setting) {
+      return std::ranges::any_of(own,
+                                 [&](const Setting& other) { return other.option->name == setting.option->rival; });
+    });
     own.insert(own.end(), shared.begin(), shared.end());
     return own;
   }
@@ -234,7 +238,7 @@ std::set<std::string> apply_config_file(const std::string& path, const CommandOp
                                         const std::map<std::string, Texts>& typed,
                                         const std::vector<CommandOptions>& all) {
   const ConfigFile file(path, all);
-  // A mistake shows at once, whichever command it is meant for.
+  // An unknown key or a wrong type shows at once, whichever command it is meant for.
   for (const CommandOptions& command : all) file.settings_for(command);
 
   std::map<std::string, Texts> given = typed;

@@ -8,6 +8,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "cmd/escape.h"
 #include "cmd/progress_bar.h"
 #include "ir/blob.h"
 #include "ir/errors.h"
@@ -47,7 +48,7 @@ void log_at(LogLevel level, std::string_view message) {
   constexpr std::array kLevels{spdlog::level::info, spdlog::level::warn, spdlog::level::err};
   if (log_sink) return log_sink(level, message);
   erase_progress();
-  logger().log(kLevels[static_cast<size_t>(level)], message);
+  logger().log(kLevels[static_cast<size_t>(level)], without_log_commands(message));
 }
 
 void log_error(std::string_view message) { log_at(LogLevel::kError, message); }

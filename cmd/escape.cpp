@@ -23,15 +23,21 @@ std::string replaced(std::string_view text, std::initializer_list<Replacement> r
 
 }  // namespace
 
+std::string without_log_commands(std::string_view text, std::string_view bracket) {
+  return replaced(text, {{"##[", cat("##", bracket)}, {"##vso[", cat("##vso", bracket)}});
+}
+
 std::string escape_for_log(std::string_view text) {
-  // Runners obey "::name" at the start of a line, and "##[name]" and "##vso[name]" anywhere.
-  std::string out = replaced(printable(text), {{"##[", "##\\x5b"}, {"##vso[", "##vso\\x5b"}});
+  std::string out = without_log_commands(printable(text));
+  // Runners also obey "::name" at the start of a line.
   if (trim(out).starts_with("::")) out.replace(out.find(':'), 1, "\\x3a");
   return out;
 }
 
 std::string escape_for_xml(std::string_view text) {
-  return replaced(printable(text), {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}});
+  return without_log_commands(
+      replaced(printable(text), {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}}),
+      "&#91;");
 }
 
 std::string escape_for_markdown(std::string_view text) {
@@ -44,7 +50,7 @@ std::string escape_for_markdown(std::string_view text) {
 }
 
 std::string escape_for_csv(std::string_view text) {
-  std::string out = printable(text);
+  std::string out = without_log_commands(printable(text));
   if (trim(out).find_first_of("=+-@") == 0) out.insert(0, 1, '\'');
   // Some locales split at a semicolon.
   return out.find_first_of(",;\"") == std::string::npos ? out : cat('"', replaced(out, {{"\"", "\"\""}}), '"');

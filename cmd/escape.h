@@ -7,6 +7,9 @@
 
 namespace tensoropt {
 
+// CI runners obey "##[name]" and "##vso[name]" anywhere in a log. `bracket` is the format's other way to write '['.
+std::string without_log_commands(std::string_view text, std::string_view bracket = "\\x5b");
+
 // For a terminal, and for a CI runner that looks for commands in its log.
 std::string escape_for_log(std::string_view text);
 // For XML and HTML, in content and in quoted attributes.

@@ -28,10 +28,15 @@ uint64_t size_on_disk(const std::string& path, const Model& model) {
   return size;
 }
 
-std::function<void(std::string_view, Model&)> dump_into(const std::string& folder, bool as_text) {
-  make_folder(folder);
-  return [folder, as_text, count = 1000](std::string_view step, Model& model) mutable {
-    write_model(model, cat(folder, '/', cat(++count).substr(1), '-', step, as_text ? ".onnxtxt" : ".onnx"));
+std::function<void(std::string_view, Model&)> dumper_for(const Job& job) {
+  make_folder(job.dump_folder);
+  return [&job, count = 1000](std::string_view step, Model& model) mutable {
+    const std::string path =
+        cat(job.dump_folder, '/', cat(++count).substr(1), '-', step, is_text_path(job.output) ? ".onnxtxt" : ".onnx");
+    std::error_code ignored;
+    if (fs::equivalent(path, job.input, ignored))
+      throw InputError("a dump would overwrite it; give --dump-after-each another folder");
+    write_model(model, path);
   };
 }
 
@@ -52,7 +57,7 @@ void log_findings(const Summary& summary, bool best_effort) {
 }
 
 void watch_rewrites(const Job& job, Options& options) {
-  if (!job.dump_folder.empty()) options.after_step = dump_into(job.dump_folder, is_text_path(job.output));
+  if (!job.dump_folder.empty()) options.after_step = dumper_for(job);
   if (verbosity() != Verbosity::kVerbose && !job.shows_progress) return;
   options.on_rewrite = [](const Options::Rewrite& rewrite) {
     report_progress("rewriting", static_cast<uint64_t>(rewrite.number));
@@ -82,8 +87,6 @@ Summary run_job(const Job& job) {
   Summary summary;
   summary.target = job.options.target.name;
   const std::unique_ptr<Model> model = read_model(job.input);
-  if (reads_data_from(*model, job.summary_path))
-    throw InputError(cat(quote(job.summary_path), " holds the input's weights; give the summary another name"));
   summary.before = {job.input, count_nodes(*model), size_on_disk(job.input, *model)};
 
   // Verifying reads the input again, which a pipe does not allow.

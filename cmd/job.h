@@ -14,8 +14,6 @@ struct Job {
   bool shows_progress = false;
   std::optional<VerifyOptions> verify;
   std::string dump_folder;
-  // Where the caller will write a summary, which must not be the model's data.
-  std::string summary_path;
 };
 
 // Logs warnings and what keeps the output from being written. Throws InputError.

@@ -10,6 +10,7 @@
 #include "cmd/completion/candidates.h"
 #include "cmd/console.h"
 #include "cmd/crash.h"
+#include "cmd/probe/runner.h"
 #include "ir/errors.h"
 #include "ir/staging.h"
 #include "ir/text.h"
@@ -55,13 +56,14 @@ int dispatch(std::vector<std::string> arguments) {
 }
 
 void clean_up_and_die(int signal) {
+  probe::end_running_command();
   remove_staging_folders();
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }
 
 void handle_signals() {
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+  for (const int signal : kEndingSignals) {
     if (std::signal(signal, clean_up_and_die) == SIG_IGN) std::signal(signal, SIG_IGN);
   }
   // A closed pipe and a file size limit then show as failed writes.

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "ir/dim/syntax.h"
 #include "ir/errors.h"
 #include "ir/limits.h"
 #include "ir/text.h"
@@ -33,6 +34,23 @@ std::vector<std::string> pass_names(std::vector<std::string> names) {
   return names;
 }
 
+// The condition with each dim that --dim fixes replaced by its size, since the model then has no such name.
+std::string with_fixed_dims(std::string_view condition, const std::vector<std::string>& dims) {
+  std::string result;
+  while (!condition.empty()) {
+    size_t length = 1;
+    while (length < condition.size() && is_identifier(condition.substr(0, length + 1))) ++length;
+    std::string_view word = condition.substr(0, length);
+    condition.remove_prefix(length);
+    for (const std::string_view dim : dims) {
+      const size_t equals = dim.rfind('=');
+      if (equals != std::string_view::npos && trim(dim.substr(0, equals)) == word) word = trim(dim.substr(equals + 1));
+    }
+    result += word;
+  }
+  return result;
+}
+
 // A misspelt pass is then one error however many models there are, and a configuration file can give its line.
 Option& checking_passes(Option& option, const Options& options) {
   option.take = [take = option.take, &options](const std::string& text) {
@@ -49,6 +67,7 @@ void ModelFlags::add_target_flags(CommandLine& command_line) {
   command_line
       .option("--target", "NAME|FILE", target_, "The backend's profile (default: onnx); see 'tensoropt targets'")
       .file()
+      .single()
       .offers(builtin_profile_names);
   add_form_flags(command_line);
   command_line.choice("--broadcast-op", broadcast_op_, {"Expand", "Broadcast"},
@@ -102,6 +121,7 @@ Options ModelFlags::options() const {
   if (!broadcast_.empty())
     options.broadcast =
         static_cast<BroadcastForm>(std::ranges::find(kBroadcastForms, broadcast_) - kBroadcastForms.begin());
+  for (std::string& condition : options.assumptions) condition = with_fixed_dims(condition, options.edits.dims);
   options.named_broadcast = broadcast_op_ == "Broadcast";
   return options;
 }

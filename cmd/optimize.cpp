@@ -1,10 +1,13 @@
+#include <unistd.h>
+
 #include <algorithm>
-#include <filesystem>
 #include <thread>
 
 #include "cmd/batch.h"
 #include "cmd/commands.h"
 #include "cmd/console.h"
+#include "cmd/crash.h"
+#include "cmd/file_guard.h"
 #include "cmd/job.h"
 #include "cmd/model_flags.h"
 #include "cmd/progress_bar.h"
@@ -28,6 +31,12 @@ Exit status: 0 done; 1 a check failed or the target cannot be met; 2 bad usage o
 
 // Loading the runtime takes as long as reading and inferring, so it starts first, on the other core.
 void start_loading_runtime() {
+  // Ctrl-C must stop the thread that writes, so the new one starts with it blocked.
+  sigset_t endings;
+  sigset_t before;
+  sigemptyset(&endings);
+  for (const int signal : kEndingSignals) sigaddset(&endings, signal);
+  pthread_sigmask(SIG_BLOCK, &endings, &before);
   std::thread([] {
     try {
       warm_up_runtime();
@@ -35,6 +44,7 @@ void start_loading_runtime() {
       // Whoever needs the runtime meets the same error, and reports it.
     }
   }).detach();
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 struct Destinations {
@@ -44,9 +54,17 @@ struct Destinations {
   std::string summary;
 };
 
-bool is_standard_output(const std::string& path) { return path == "-" || path == "/dev/stdout" || path == "/dev/fd/1"; }
+bool is_standard_output(const std::string& path) { return descriptor_named(path) == STDOUT_FILENO; }
 
-void check_destinations(const std::vector<std::string>& inputs, const Destinations& to) {
+// OUT itself, OUT.data or OUT.1.data.
+bool is_part_of(const std::string& output, const std::string& path) {
+  const std::string model = real_path(output);
+  const std::string real = real_path(path);
+  return real == model || (real.starts_with(model + '.') && real.ends_with(".data"));
+}
+
+void check_destinations(const CommandLine& command_line, const std::vector<std::string>& inputs,
+                        const Destinations& to) {
   if (to.output.empty() && to.folder.empty())
     throw InputError("say where the result goes, with -o OUT or --out-dir DIR");
   if (!to.output.empty() && !to.folder.empty()) throw InputError("give either -o or --out-dir, not both");
@@ -54,16 +72,15 @@ void check_destinations(const std::vector<std::string>& inputs, const Destinatio
     throw InputError(cat("-o takes one model, and ", quote(inputs[1]), " is a second; use --out-dir DIR for several"));
   if (is_standard_output(to.output) && is_standard_output(to.summary))
     throw InputError("the model and the summary cannot both go to standard output");
-  if (to.summary.empty() || is_stream(to.summary)) return;
-  const auto is_summary = [&](const std::string& path) {
-    std::error_code ignored;
-    const auto real = [&](const std::string& name) {
-      return std::filesystem::weakly_canonical(std::filesystem::absolute(name, ignored), ignored);
-    };
-    return real(path) == real(to.summary);
-  };
-  if (is_summary(to.output) || std::ranges::any_of(inputs, is_summary))
-    throw InputError(cat("the summary would replace the model ", quote(to.summary), "; give it another name"));
+  const bool has_summary = !to.summary.empty() && !is_stream(to.summary);
+  for (const std::string& input : inputs) {
+    const std::string output = to.folder.empty() ? to.output : output_in(to.folder, input);
+    spare_settings(command_line, "the model", output);
+    if (has_summary && is_part_of(output, to.summary))
+      throw InputError(cat("the summary would replace the model ", quote(output), "; give it another name"));
+  }
+  if (!has_summary) return;
+  spare_inputs(command_line, "the summary", to.summary);
   // Found out now, a bad place for the summary costs no work and leaves no output.
   if (!to.folder.empty()) make_folder(to.folder);
   static_cast<void>(StagingFolder(to.summary));
@@ -139,11 +156,10 @@ int run_optimize(CommandLine& command_line) {
   command_line.flag("--time-passes", time_passes, "Print the time that each pass took");
   command_line.footer(kExamples);
   if (!command_line.parse()) return kExitDone;
-  check_destinations(inputs, to);
+  check_destinations(command_line, inputs, to);
 
   start_loading_runtime();
   job.options = model_flags.options();
-  job.summary_path = to.summary;
   job.options.explain = explain;
   job.options.time_passes = time_passes;
   job.options.stop_after = stop_after;

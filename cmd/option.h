@@ -31,6 +31,7 @@ struct Option {
   std::string empty_list;
   std::string rival;
   bool is_shared = true;
+  bool is_single = false;
 
   Option& file() {
     path = Path::kFile;
@@ -55,9 +56,14 @@ struct Option {
     empty_list = std::move(value);
     return *this;
   }
-  // Typing the other option overrides this one in a configuration file.
+  // The other option, typed or in a command's table, overrides this one in a configuration file.
   Option& yields_to(std::string other) {
     rival = std::move(other);
+    return *this;
+  }
+  // A second value is an error, where it would usually override the first.
+  Option& single() {
+    is_single = true;
     return *this;
   }
   // Another command means something else by this name, so a configuration file must say which one it is for.

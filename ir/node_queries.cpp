@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_set>
 
 #include "ir/model.h"
 
@@ -37,6 +38,13 @@ Dim clamp_index(Dim index, Dim size, Dim low, Dim high) {
 
 bool is_deterministic(const Graph& graph) {
   return std::ranges::all_of(graph.nodes(), [](const Node& node) { return is_deterministic(node); });
+}
+
+bool sizes_follow_from_values(const Use& use) {
+  const Op op = use.node->op;
+  if (op == Op::kReturn) return use.node->graph().parent() != nullptr;
+  if (op == Op::kUnknown || has_trait(op, kControlFlow) || has_trait(op, kSizedByData)) return true;
+  return !has_trait(op, kElementwise) && !has_trait(op, kQuantization) && !carries_data(use.node->role(use.index));
 }
 
 }  // namespace
@@ -174,6 +182,23 @@ std::vector<size_t> tied_parameters(const Node& product, size_t operand) {
 
 bool has_references(const Node& node) {
   return std::ranges::any_of(node.attributes, [](const Attribute& attribute) { return !attribute.reference.empty(); });
+}
+
+bool may_decide_a_size(const Value& source) {
+  std::vector<const Value*> pending{&source};
+  std::unordered_set<const Node*> seen;
+  while (!pending.empty()) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    for (const Use& use : value->uses()) {
+      if (sizes_follow_from_values(use)) return true;
+      if (use.node->op == Op::Shape || use.node->op == Op::Size || !seen.insert(use.node).second) continue;
+      for (const Value* output : use.node->outputs()) {
+        if (output != nullptr) pending.push_back(output);
+      }
+    }
+  }
+  return false;
 }
 
 }  // namespace tensoropt

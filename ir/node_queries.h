@@ -59,6 +59,9 @@ std::vector<size_t> tied_parameters(const Node& product, size_t operand);
 // Whether an attribute takes its value from the caller of the node's function.
 bool has_references(const Node& node);
 
+// Whether its elements may reach a shape, a count of trips or an unknown operator, and so change a later size.
+bool may_decide_a_size(const Value& source);
+
 // Whether two runs on equal inputs are known to give equal results, subgraphs included.
 bool is_deterministic(const Node& node);
 

@@ -47,9 +47,23 @@ void remove_folder(const char* path) {
 
 }  // namespace
 
+std::optional<int> descriptor_named(const std::string& path) {
+  constexpr int kMostLinks = 8;
+  if (path == "-") return STDOUT_FILENO;
+  std::filesystem::path link = path;
+  std::error_code error;
+  for (int step = 0; step < kMostLinks && !error; ++step) {
+    int64_t number = 0;
+    const bool is_listed = link.parent_path() == "/dev/fd" || link.parent_path() == "/proc/self/fd";
+    if (is_listed && parse_integer(link.filename().string(), number)) return static_cast<int>(number);
+    link = link.parent_path() / std::filesystem::read_symlink(link, error);
+  }
+  return std::nullopt;
+}
+
 bool is_stream(const std::string& path) {
   struct stat status{};
-  if (path == "-" || path == "/dev/stdout" || path.starts_with("/dev/fd/")) return true;
+  if (descriptor_named(path)) return true;
   return stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 }
 
@@ -88,7 +102,9 @@ void StagingFolder::flush(std::string_view name) const {
 void StagingFolder::publish(std::string_view name, const std::string& destination) const {
   const std::string staged = path_of(name);
   if (is_stream(destination)) {
-    const FileHandle stream(destination == "-" ? dup(STDOUT_FILENO) : open(destination.c_str(), O_WRONLY | O_CLOEXEC));
+    // Opened anew, a file that the shell appends to would be written from its start.
+    const auto descriptor = descriptor_named(destination);
+    const FileHandle stream(descriptor ? dup(*descriptor) : open(destination.c_str(), O_WRONLY | O_CLOEXEC));
     if (!stream) throw_system_error("cannot write", destination);
     return Blob::lazy_file(staged).write_to(stream.get(), destination == "-" ? "standard output" : destination);
   }

@@ -1,6 +1,7 @@
 // Files are written under a temporary name and renamed, so that a path never holds half of one.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -27,6 +28,9 @@ class StagingFolder {
  private:
   std::string path_;
 };
+
+// The descriptor that a path such as "-", /dev/stderr or /dev/fd/3 stands for when it is written to.
+std::optional<int> descriptor_named(const std::string& path);
 
 // "-", a pipe or a device: something to write into, not to replace.
 bool is_stream(const std::string& path);

@@ -109,7 +109,6 @@ class Pipeline {
       options_.after_edits(model_);
     }
     keep_nodes(model_, options_.kept);
-    // Runtimes may skip a dead node, so its shapes prove nothing.
     if (is_selected(dead_code_pass().name)) driver_for({&dead_code_pass()}).run_once();
     if (options_.named_broadcast || !in_stage(passes_, Pass::Stage::kSimplify).empty()) read_named_broadcasts(model_);
     infer(true);

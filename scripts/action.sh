@@ -22,7 +22,7 @@ install() {
 check() {
   local models=() pattern model IFS=
   shopt -s globstar
-  while read -r pattern; do
+  while IFS=$' \t\r' read -r pattern; do
     if [[ -z $pattern ]]; then continue; fi
     # A glob that matches nothing stays as it is, and fails as a missing file.
     for model in $pattern; do models+=("${model/#-/./-}"); done

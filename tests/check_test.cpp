@@ -104,3 +104,23 @@ TEST_CASE("check goes on after a bad file, and every format tells of all three")
   CHECK(has(in_format("github"),
             "\n::error file=" + illegal + ",title=scalar (no-scalars)::Relu node 'y': its input 'x'"));
 }
+
+TEST_CASE("A second target is refused, so that it cannot hide the first") {
+  const TempFolder folder;
+  const std::string path = folder.write("m.onnxtxt", at_opset(18, kScalarRelu));
+  const Ran ran = run_tensoropt({"check", path, "--target", "no-scalars", "--target", "onnx"});
+  CHECK(ran.status == 2);
+  CHECK(ran.err.find("once for each") != std::string::npos);
+  CHECK(run_tensoropt({"check", path, "--target", "onnx", "--target", "onnx"}).status == 0);
+}
+
+TEST_CASE("A node that no output needs proves nothing, and may be unable to run") {
+  const auto with_product = [](std::string_view result) {
+    return at_opset(18, cat("g (float[N] a, float[M] b) => (float[?] y", result,
+                            ") { p = MatMul(a, b) q = Neg(p) y = Add(a, b) }"));
+  };
+  CHECK(problems(with_product(", float q"), {"--broadcast", "explicit"}).empty());
+  CHECK(problems(with_product(""), {"--broadcast", "explicit"}) == "broadcast broadcast");
+  CHECK(
+      problems(at_opset(18, "g (float[2] a, float[3] b) => (float[2] y) { p = MatMul(a, b) y = Neg(a) }"), {}).empty());
+}

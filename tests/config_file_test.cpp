@@ -69,6 +69,18 @@ TEST_CASE("The command line wins over a configuration file") {
   CHECK(names_in(project.folder.path("project")) == "t.toml");
 }
 
+TEST_CASE("A command's table wins over a rival option at the top") {
+  const Project project("out-dir = 'small'\n[optimize]\noutput = 'one.onnx'");
+  CHECK(project.run("m.onnxtxt").status == 0);
+  CHECK(names_in(project.folder.path("project")) == "one.onnx t.toml");
+}
+
+TEST_CASE("An assumption may speak of a dim that is then fixed") {
+  const Project project("assume = ['1 <= batch <= 8', 'seq >= batch']");
+  CHECK(project.run("m.onnxtxt -o o.onnx --dim batch=2 --verify").status == 0);
+  CHECK(contains(project.run("m.onnxtxt -o o.onnx --dim batch=9").err, "can never hold"));
+}
+
 TEST_CASE("A tolerance in a configuration file turns verifying on, unless that is refused") {
   const Project project("rtol = 1e-3");
   CHECK(contains(project.run("m.onnxtxt -o o.onnx").out, "Verified"));

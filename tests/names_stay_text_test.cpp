@@ -20,6 +20,7 @@ std::string output(const std::string& command, const std::string& format, const 
   write_model(*model, folder.path("a,b:c%.onnx"));
   const Ran ran = run_tensoropt({command, folder.path("a,b:c%.onnx"), "--target", "nnapi", "--format", format});
   INFO(ran.err);
+  CHECK(ran.err.find("##[") == std::string::npos);
   CHECK(ran.status == (command == "check" ? 1 : 0));
   return ran.out;
 }
@@ -59,10 +60,13 @@ TEST_CASE("A name is no workflow command") {
   CHECK(has(annotations, "a%2Cb%3Ac%25.onnx,title="));
   CHECK(has(annotations, "x%250A::stop-commands::y"));
   CHECK(!has(output("report", "table", "::error::x"), "\n::"));
-  CHECK(!has(output("check", "table", "##[error]x"), "##["));
+  for (const char* format : {"table", "json", "junit", "github"})
+    CHECK(!has(output("check", format, "##[error]x"), "##["));
+  for (const char* format : {"table", "json", "markdown", "csv", "html"})
+    CHECK(!has(output("report", format, "##[error]x"), "##["));
 }
 
 TEST_CASE("JSON gives a name back as it is") {
-  const std::string name = "層\"<\n";
+  const std::string name = "層\"<##[\n";
   CHECK(nlohmann::json::parse(output("check", "json", name))["models"][0]["violations"][0]["node"] == name);
 }

@@ -64,7 +64,7 @@ TEST_CASE_METHOD(WithExample, "Help, version and mistakes") {
   CHECK(run("tensoropt --version").out.starts_with("tensoropt 0."));
   for (const auto& [arguments, cause] : {std::pair{"m.onnx", "-o OUT"},
                                          {"m.onnx -o o --verfy", "'--verify'"},
-                                         {"m.onnx -o o --summary m.onnx", "would replace"},
+                                         {"m.onnx -o o --summary m.onnx", "would overwrite"},
                                          {"m.onnx -o .", "is a folder"}}) {
     const Ran ran = run(cat("tensoropt ", arguments));
     INFO(ran.err);

@@ -15,7 +15,7 @@
 #include "ir/staging.h"
 #include "ir/text.h"
 #include "passes/pipeline.h"
-#include "tests/program.h"
+#include "tests/files.h"
 
 using namespace tensoropt;
 using namespace tensoropt::test;
@@ -152,6 +152,31 @@ TEST_CASE("probe writes no profile from a command that cannot work") {
   fails_with({"--run", "cp {model} {outputs} # {inputs}"}, "unreadable outputs");
   fails_with({"--run", "true" + paths, "--ops", "Reluu"}, "'Relu'");
   fails_with({"--run", "true" + paths, "--timeout", "0"}, "--timeout");
+}
+
+TEST_CASE("The failures of a backend that broke down are not kept") {
+  const TempFolder folder;
+  const FaultyBackend backend;
+  // While the file "flaky" is there, it runs one case and no more.
+  const std::string command =
+      cat("cd '", folder.path(), "'; [ -e lost ] && exit 1; [ -e flaky ] && touch lost; ", backend.command(false));
+  const std::vector<std::string> arguments{"probe", "--run", command, "--ops", "Neg", "--work-dir", folder.path("work"),
+                                           "-o",    "-"};
+  folder.write("flaky", "");
+  REQUIRE(run_tensoropt(arguments).status == 2);
+  for (const char* name : {"flaky", "lost"}) std::filesystem::remove(folder.path(name));
+  const Ran ran = run_tensoropt(arguments);
+  REQUIRE(ran.status == 0);
+  CHECK_FALSE(parse_profile(ran.out, "out.toml").operators.at("Neg").absent);
+}
+
+TEST_CASE("A signal to probe ends its command too") {
+  const TempFolder folder;
+  // The reader of the pipe ends only when the command, which holds its other end, does.
+  const Ran ran = run_script(folder, R"(mkfifo pipe
+    "$0" probe --serve --run 'exec sleep 60 > pipe' -o t.toml & probe=$!
+    exec 3< pipe; kill $probe; timeout 30 cat <&3)");
+  CHECK(ran.status == 0);
 }
 
 TEST_CASE("An .npz archive reads back as it was written") {

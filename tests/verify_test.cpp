@@ -75,9 +75,12 @@ TEST_CASE("verify finds differences that ordinary inputs hide") {
   }
 }
 
-TEST_CASE("verify gives no zero to an integer divisor, and no value to a default that was frozen") {
+TEST_CASE("verify gives no zero to a divisor or a size, and no value to a default that was frozen") {
   const std::string quotient = "g (int64[16] a, int64[16] b) => (int64[16] y) { y = Div(a, b) }";
   CHECK(verify(quotient, quotient).status == 0);
+  const std::string image =
+      "g (float[1,4,1] x, int64[2] size, int64[2] block) => (float[?,?,?,?] y) { y = Col2Im(x, size, block) }";
+  CHECK_FALSE(contains(verify(image, image).err, "crashed"));
   CHECK(verify("g (float[4] x, float w = {2}) => (float[4] y) { y = Mul(x, w) }",
                "g (float[4] x) => (float[4] y) { y = Add(x, x) }")
             .status == 0);

@@ -3,7 +3,6 @@
 #include "cmd/check/results.h"
 #include "cmd/commands.h"
 #include "cmd/console.h"
-#include "cmd/escape.h"
 #include "cmd/model_flags.h"
 #include "cmd/model_source.h"
 #include "cmd/prepare_for_audit.h"
@@ -55,7 +54,7 @@ std::vector<Finding> check_model(const std::string& path, const Options& options
   } catch (const InputError& error) {
     throw InputError(cat(printable(path), ": ", error.what()));
   }
-  for (const std::string& warning : model->warnings) log_warning(escape_for_log(cat(path, ": ", warning)));
+  for (const std::string& warning : model->warnings) log_warning(cat(printable(path), ": ", warning));
   return found;
 }
 
@@ -88,7 +87,7 @@ int run_check(CommandLine& command_line) {
       status = std::max(status, model.passed() ? kExitDone : kExitFailed);
     } catch (const InputError& error) {
       model.error = error.what();
-      log_error(escape_for_log(model.error));
+      log_error(model.error);
       status = kExitBadInput;
     }
   }

@@ -7,6 +7,7 @@
 
 #include "cmd/commands.h"
 #include "cmd/console.h"
+#include "cmd/file_guard.h"
 #include "cmd/probe/samples.h"
 #include "cmd/probe/survey.h"
 #include "ir/errors.h"
@@ -99,6 +100,7 @@ int run_probe(CommandLine& command_line) {
   const std::vector<Op> ops = chosen_operators(op_names);
   // A path that cannot be written should show now, not after the measuring.
   const StagingFolder beside_output(output);
+  spare_settings(command_line, "the profile", output);
   const StagingFolder scratch("");
   if (output == "-") send_results_to_standard_error();
   if (!work.empty()) make_folder(work);

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <thread>
 #include <utility>
@@ -18,6 +19,8 @@ namespace tensoropt::probe {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+
+std::atomic<pid_t> running_group;
 
 std::string for_shell(std::string_view path) { return cat('\'', join(split(path, '\''), "'\\''"), '\''); }
 
@@ -55,6 +58,10 @@ std::string last_line(const std::string& path) {
 
 }  // namespace
 
+void end_running_command() {
+  if (const pid_t group = running_group.exchange(0); group != 0) kill(-group, SIGKILL);
+}
+
 Runner::Runner(std::string command, bool serves, double seconds, std::string log)
     : command_(std::move(command)), serves_(serves), seconds_(seconds), log_(std::move(log)) {}
 
@@ -89,6 +96,7 @@ void Runner::start(const std::string& command) {
     errno = error;
     throw_system_error("cannot start", "/bin/sh");
   }
+  running_group = child_;
   requests_ = std::move(requests);
   answers_ = std::move(answers);
 }
@@ -101,7 +109,7 @@ std::string Runner::finish(Deadline deadline) {
          Clock::now() < deadline) {
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
-  kill(-child_, SIGKILL);
+  end_running_command();
   waitpid(std::exchange(child_, 0), nullptr, 0);
   if (end.si_pid == 0) return "timeout: no result within the time limit";
   constexpr int kShellSignals = 128;

@@ -45,4 +45,7 @@ class Runner {
   FileHandle answers_;
 };
 
+// Ends the command of the one Runner, which Ctrl-C does not reach. Safe in a signal handler.
+void end_running_command();
+
 }  // namespace tensoropt::probe

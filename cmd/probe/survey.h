@@ -1,4 +1,4 @@
-// Turns trials into facts. A limit is stated only for a case that failed where a neighbouring one passed.
+// Turns trials into facts. An operator that runs gets a limit only where a case failed and a neighbouring one passed.
 #pragma once
 
 #include <functional>

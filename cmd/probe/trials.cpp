@@ -69,6 +69,7 @@ Verdict Trials::judge(const BuiltCase& built, const std::string& description, bo
     verdict.failure = runner_.run(files);
     if (verdict.passed()) verdict.failure = mismatch(built.outputs, files.outputs);
     write_file(record, verdict.failure + '\n');
+    if (!verdict.passed()) doubtful_records_.push_back(record);
   }
   log_detail(printable(cat(description, ": ", verdict.passed() ? "ok" : verdict.failure, " (", files.model, ')')));
   return verdict;
@@ -100,8 +101,9 @@ void Trials::check_runner() {
   for (const Op op : {Op::Add, Op::Relu}) {
     const Case sample = *in_shape(usual_cases(op)[0], {1, 2, 3, 4});
     verdict = judge(build(sample), sample.describe(), false);
-    if (verdict.passed()) return;
+    if (verdict.passed()) return doubtful_records_.clear();
   }
+  for (const std::string& record : doubtful_records_) unlink(record.c_str());
   throw InputError(cat("the command fails even on a plain Add and a plain Relu, so nothing can be measured: ",
                        printable(verdict.failure)));
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cmd/probe/case.h"
 #include "cmd/probe/runner.h"
@@ -37,6 +38,8 @@ class Trials {
 
   Runner& runner_;
   std::string folder_;
+  // The records of failures since the backend last showed that it works.
+  std::vector<std::string> doubtful_records_;
 };
 
 }  // namespace tensoropt::probe

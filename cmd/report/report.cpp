@@ -6,6 +6,7 @@
 
 #include "cmd/commands.h"
 #include "cmd/console.h"
+#include "cmd/file_guard.h"
 #include "cmd/model_flags.h"
 #include "cmd/model_source.h"
 #include "ir/errors.h"
@@ -79,15 +80,6 @@ void add_censuses(Report& report, const std::vector<Profile>& profiles, Options 
   }
 }
 
-void refuse_to_overwrite(const std::string& output, std::vector<std::string> inputs, const std::string& model) {
-  inputs.push_back(model);
-  std::error_code ignored;
-  for (const std::string& input : inputs) {
-    if (!is_stream(output) && std::filesystem::equivalent(output, input, ignored))
-      throw InputError(cat("the report would overwrite its input ", quote(input)));
-  }
-}
-
 }  // namespace
 
 int run_report(CommandLine& command_line) {
@@ -120,12 +112,13 @@ int run_report(CommandLine& command_line) {
   const Options options = flags.options();
   // A configuration file may hold these for other commands.
   const auto needs_model = [](const Option* option) {
+    if (option->flag != nullptr && !*option->flag) return false;
     return option->group == "Model" || option->name == "broadcast" || option->name == "lift-io";
   };
   if (report.model.empty() && std::ranges::any_of(command_line.typed_options(), needs_model))
     throw InputError("--broadcast, --lift-io and the options that edit a model need a MODEL");
   report.lists_every_node = verbosity() == Verbosity::kVerbose;
-  refuse_to_overwrite(output, targets, report.model);
+  spare_inputs(command_line, "the report", output);
   if (targets.empty()) {
     report.is_overview = report.model.empty() && wanted_operators.empty();
     targets = report.model.empty() ? builtin_profile_names() : std::vector<std::string>{"onnx"};

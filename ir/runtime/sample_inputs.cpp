@@ -140,10 +140,6 @@ std::optional<Feed> SampleInputs::make(const Sizes& sizes, int style) {
   return feed;
 }
 
-bool SampleInputs::has_integers() const {
-  return std::ranges::any_of(inputs_, [](const auto& input) { return is_integer(input.second.elem); });
-}
-
 std::string SampleInputs::describe(const Sizes& sizes) const {
   std::vector<std::string> parts;
   for (size_t i = 0; i < sizes.size(); ++i) parts.push_back(cat(symbols_[i], '=', sizes[i]));

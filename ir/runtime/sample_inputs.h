@@ -30,7 +30,6 @@ class SampleInputs {
 
   // Nothing if the sizes are impossible or too large.
   std::optional<Feed> make(const Sizes& sizes, int style);
-  bool has_integers() const;
   // "batch=2, seq=3"
   std::string describe(const Sizes& sizes) const;
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ir/errors.h"
+#include "ir/node_queries.h"
 #include "ir/onnx/read.h"
 #include "ir/onnx/write.h"
 #include "ir/runtime/npz.h"
@@ -108,14 +109,17 @@ bool has_nan(const Run& run) {
   });
 }
 
-// A zero that reaches an integer divisor or a loop's step crashes or hangs the runtime.
-bool may_trap_on_zero(Model& model) {
-  bool found = false;
+// A zero that reaches an integer divisor, a window's size or a loop's step crashes or hangs the runtime.
+bool takes_zeros(Model& model) {
+  Values integers = model.graph.inputs();
+  std::erase_if(integers, [](const Value* input) { return input->data || !is_integer(input->elem()); });
+  bool divides = false;
   for_each_node(model, [&](const Node& node) {
-    const bool divides = (node.op == Op::Div || node.op == Op::Mod) && !is_float(node.input(1).elem());
-    found |= node.op == Op::Loop || (divides && !node.input(1).type.elements);
+    if (node.op == Op::Div || node.op == Op::Mod)
+      divides |= !is_float(node.input(1).elem()) && !node.input(1).type.elements;
   });
-  return found;
+  return !integers.empty() && !divides &&
+         std::ranges::none_of(integers, [](const Value* input) { return may_decide_a_size(*input); });
 }
 
 // Other values for the small defaults that callers of both models may override.
@@ -141,8 +145,7 @@ void add_variations(std::vector<Run>& runs, Session& session, Model& model, cons
   const auto attempt = [&](std::string_view variation, const std::optional<Feed>& feed) {
     add_if_accepted(runs, session, cat(first.label, " with ", variation), feed, options);
   };
-  if (samples.has_integers() && !may_trap_on_zero(model))
-    attempt("zeros", samples.make(sizes, SampleInputs::kZerosAndOnes));
+  if (takes_zeros(model)) attempt("zeros", samples.make(sizes, SampleInputs::kZerosAndOnes));
   if (has_nan(first)) attempt("positive values", samples.make(sizes, SampleInputs::kPositiveFloats));
   if (Feed feed = overrides_for(model, candidate); !feed.empty()) {
     feed.insert(first.feed.begin(), first.feed.end());

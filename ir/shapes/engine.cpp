@@ -128,7 +128,7 @@ bool Engine::infer_node(Node& node, bool strict) {
   return changed;
 }
 
-void Engine::infer_graph(Graph& graph, bool strict) {
+void Engine::infer_graph(Graph& graph, bool strict, const NodeSet& dead) {
   for (Value* initializer : graph.initializers()) {
     if (initializer->is_input && initializer->is_overridable) continue;
     if (const SparseTensor* sparse = initializer->sparse_data.get()) {
@@ -138,7 +138,11 @@ void Engine::infer_graph(Graph& graph, bool strict) {
       if (initializer->is_overridable) initializer->type.elements.reset();
     }
   }
-  for (Node& node : graph.nodes()) infer_node(node, strict);
+  for (Node& node : graph.nodes()) {
+    std::optional<DimPool::Scope> forgetful;
+    if (dead.contains(&node)) forgetful.emplace(pool());
+    infer_node(node, strict && !forgetful);
+  }
 }
 
 void Engine::infer_subgraph(Graph& graph, std::vector<Type> inputs) {

@@ -1,9 +1,13 @@
 // Walks graphs and applies the shape rules. Only ir/shapes/ includes this.
 #pragma once
 
+#include <unordered_set>
+
 #include "ir/model.h"
 
 namespace tensoropt {
+
+using NodeSet = std::unordered_set<const Node*>;
 
 class Engine {
  public:
@@ -12,7 +16,8 @@ class Engine {
   DimPool& pool() const { return *model_.dims; }
 
   // The graph's inputs must have their types. If `strict`, a node that can never run throws ShapeError.
-  void infer_graph(Graph& graph, bool strict);
+  // Runtimes may skip the `dead` nodes, so those prove nothing.
+  void infer_graph(Graph& graph, bool strict, const NodeSet& dead = {});
   bool infer_node(Node& node, bool strict);
   // A subgraph may never run: what is learned in it is forgotten, and its errors are not the model's.
   void infer_subgraph(Graph& graph, std::vector<Type> inputs);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "ir/dim/syntax.h"
 #include "ir/errors.h"
@@ -52,12 +53,30 @@ void assume(Model& model, const std::string& text) {
   }
 }
 
+// Those that no output needs.
+NodeSet dead_nodes(const Graph& graph) {
+  NodeSet dead;
+  const auto is_live = [&](const Use& use) {
+    const Node* user = use.node;
+    while (&user->graph() != &graph) user = user->graph().parent();
+    return !dead.contains(user);
+  };
+  const auto is_needed = [&](const Value* output) {
+    return output != nullptr &&
+           (output->is_pinned || (dead.empty() ? output->is_used() : std::ranges::any_of(output->uses(), is_live)));
+  };
+  for (const Node& node : std::views::reverse(graph.nodes())) {
+    if (std::ranges::none_of(node.outputs(), is_needed)) dead.insert(&node);
+  }
+  return dead;
+}
+
 // Proof by contradiction: if some node could not run with the dim at 0, then the dim is at least 1.
-bool fails_at_zero(Model& model, Dim symbol) {
+bool fails_at_zero(Model& model, const NodeSet& dead, Dim symbol) {
   const DimPool::Scope scope(*model.dims);
   try {
     if (!model.dims->learn_equal(symbol, 0)) return true;
-    Engine(model).infer_graph(model.graph, true);
+    Engine(model).infer_graph(model.graph, true, dead);
     return false;
   } catch (const ShapeError&) {
     return true;
@@ -65,27 +84,28 @@ bool fails_at_zero(Model& model, Dim symbol) {
 }
 
 // Returns the input dims that might be 0 where that made a rule give up.
-std::vector<Dim> walk_main_graph(Model& model, bool& must_run, bool& sound) {
+std::vector<Dim> walk_main_graph(Model& model, const NodeSet& dead, bool& must_run, bool& sound) {
   Engine engine(model);
   try {
-    engine.infer_graph(model.graph, sound);
+    engine.infer_graph(model.graph, sound, dead);
   } catch (const ShapeError& error) {
     // After a custom operator the shapes rest on the file's word, which may be stale.
     if (must_run && !engine.used_hints()) throw;
     if (must_run) model.warn(error.what());
     must_run = sound = false;
-    Engine(model).infer_graph(model.graph, false);
+    Engine(model).infer_graph(model.graph, false, dead);
     return {};
   }
   return engine.doubted_inputs();
 }
 
 void infer_main_graph(Model& model, bool must_run) {
+  const NodeSet dead = dead_nodes(model.graph);
   std::vector<Dim> probed;
   bool sound = true;
   for (int walk = 1;; ++walk) {
     const size_t known = model.dims->fact_count();
-    const std::vector<Dim> doubted = walk_main_graph(model, must_run, sound);
+    const std::vector<Dim> doubted = walk_main_graph(model, dead, must_run, sound);
     if (walk == kMaxWalks || !sound) return;
     bool types_are_current = true;
     for (const Dim symbol : doubted) {
@@ -93,7 +113,7 @@ void infer_main_graph(Model& model, bool must_run) {
         continue;
       probed.push_back(symbol);
       types_are_current = false;
-      if (fails_at_zero(model, symbol)) model.dims->learn_at_least(symbol, 1);
+      if (fails_at_zero(model, dead, symbol)) model.dims->learn_at_least(symbol, 1);
     }
     if (types_are_current && model.dims->fact_count() == known) return;
   }

@@ -1,8 +1,7 @@
 #include "passes/interface/constants.h"
 
-#include <unordered_set>
-
 #include "ir/errors.h"
+#include "ir/node_queries.h"
 #include "ir/shapes/inference.h"
 #include "ir/text.h"
 #include "passes/direct_edits.h"
@@ -42,30 +41,6 @@ Value& as_initializer(Value& constant) {
   replace_all_uses(constant, initializer);
   node->graph().erase_node(*node);
   return initializer;
-}
-
-bool sizes_follow_from_values(const Use& use) {
-  const Op op = use.node->op;
-  if (op == Op::kReturn) return use.node->graph().parent() != nullptr;
-  if (op == Op::kUnknown || has_trait(op, kControlFlow) || has_trait(op, kSizedByData)) return true;
-  return !has_trait(op, kElementwise) && !has_trait(op, kQuantization) && !carries_data(use.node->role(use.index));
-}
-
-bool may_decide_a_size(const Value& source) {
-  std::vector<const Value*> pending{&source};
-  std::unordered_set<const Node*> seen;
-  while (!pending.empty()) {
-    const Value* value = pending.back();
-    pending.pop_back();
-    for (const Use& use : value->uses()) {
-      if (sizes_follow_from_values(use)) return true;
-      if (use.node->op == Op::Shape || use.node->op == Op::Size || !seen.insert(use.node).second) continue;
-      for (const Value* output : use.node->outputs()) {
-        if (output != nullptr) pending.push_back(output);
-      }
-    }
-  }
-  return false;
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ class ModelOptions(FileOptions, total=False):
     input_shape: Mapping[str, Sequence[int | str]]
     dim: Mapping[str, int]
     assume: Sequence[str]
-    bind: Mapping[str, float | str | Sequence[float]]
+    bind: Mapping[str, float | str | Sequence[Any]]
     expose: Sequence[str]
     outputs: Sequence[str]
     freeze_initializers: bool
@@ -69,15 +69,33 @@ def _items(value: Any) -> list[str]:
     return [str(value).lower()]
 
 
+def _literal(value: Any, is_inner: bool = False) -> str:
+    """A value as --bind reads it. A flat list has no brackets, so that it can fill any shape."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, (str, bytes)):
+        text = os.fsdecode(value)
+        mark = "'" if '"' in text else '"'
+        if is_inner and mark in text:
+            raise InputError(f"a string in a list cannot hold both kinds of quotes: {text}")
+        return f"{mark}{text}{mark}" if is_inner else text
+    if not isinstance(value, Iterable):
+        return str(value).lower()
+    items = [_literal(item, is_inner=True) for item in value]
+    has_brackets = is_inner or not items or items[0].startswith("[")
+    return f"[{','.join(items)}]" if has_brackets else ",".join(items)
+
+
 def to_flags(options: Mapping[str, Any]) -> list[str]:
     flags = []
     for name, value in options.items():
         flag = "--" + name.replace("_", "-")
-        # False is the default, and needs saying only to override a file.
-        if value is None or (value is False and options.get("config") is None):
+        if value is None:
             continue
         if isinstance(value, bool):
             flags.append(flag if value else f"{flag}=false")
+        elif name == "bind" and isinstance(value, Mapping):
+            flags += [f"{flag}={key}={_literal(item)}" for key, item in value.items()]
         elif isinstance(value, Mapping):
             separator = ":" if name == "input_shape" else "="
             flags += [f"{flag}={key}{separator}{','.join(_items(item))}" for key, item in value.items()]

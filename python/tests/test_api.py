@@ -58,6 +58,28 @@ def test_an_array_is_bound():
     assert ReferenceEvaluator(result).run(None, {"x": np.float32([1, 1])})[0].tolist() == [-0.5, 3]
 
 
+def test_a_bound_matrix_keeps_its_shape():
+    model = parse("y = Add(x, b)", "(float[1] x, float[r,c] b) => (float[r,c] y)")
+    result = tensoropt.optimize(model, bind={"b": np.ones((2, 3))})
+    assert list(result.graph.initializer[0].dims) == [2, 3]
+    with pytest.raises(tensoropt.InputError, match="does not fit"):
+        tensoropt.optimize(model, dim={"r": 3}, bind={"b": np.ones((2, 3))})
+
+
+def test_bound_strings_stay_whole():
+    words = ["a,b", " c", 'say "[d]"']
+    result = tensoropt.optimize(parse("y = Identity(s)", "(string[n] s) => (string[n] y)"), bind={"s": words})
+    assert ReferenceEvaluator(result).run(None, {})[0].tolist() == words
+
+
+def test_false_turns_a_flag_off():
+    unrunnable = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["my" : 1]> g (float x) => (float y) { y = my.Op(x) }'
+    )
+    assert operators(tensoropt.optimize(unrunnable, verify=False, rtol=1e-3)) == ["Op"]
+    assert tensoropt.report(target="onnx", lift_io=False)["targets"][0]["name"] == "onnx"
+
+
 @pytest.mark.parametrize("options", [{"passes": []}, {"stop_after": 0}])
 def test_empty_and_zero_are_not_defaults(options):
     assert operators(tensoropt.optimize(parse("t = Identity(x) y = Relu(t)"), **options)) == ["Identity", "Relu"]
