@@ -51,6 +51,8 @@ bool is_integer(ElemType type);
 bool is_signed_integer(ElemType type);
 // The types whose elements Tensor can read as numbers: those above, and bool.
 inline bool is_number(ElemType type) { return is_float(type) || is_integer(type) || type == ElemType::kBool; }
+// The floats of 8 bits or fewer, and the integers of fewer than 8. Runtimes have few kernels for them.
+inline bool is_narrow(ElemType type) { return bit_width(type) > 0 && bit_width(type) <= 8 && !is_number(type); }
 // Whether every value of `from` survives a Cast to `to`.
 bool holds_all_of(ElemType to, ElemType from);
 // A set of types as bits; 0 for a type that this release does not know.

@@ -187,19 +187,6 @@ void Graph::remove_initializers_if(const std::function<bool(const Value&)>& unwa
   std::erase_if(initializers_, [&](const Value* initializer) { return unwanted(*initializer); });
 }
 
-void Graph::adopt_initializers(Graph& other) {
-  for (auto& source : other.sources_) {
-    if (source->is_input) continue;
-    source->graph_ = this;
-    sources_.push_back(std::move(source));
-  }
-  std::erase(other.sources_, nullptr);
-  std::erase_if(other.initializers_, [&](Value* initializer) {
-    if (!initializer->is_input) initializers_.push_back(initializer);
-    return !initializer->is_input;
-  });
-}
-
 void Graph::add_output(Value& value, ValueInfo info) {
   sink_.set_input(outputs().size(), &value);
   output_infos.push_back(std::move(info));

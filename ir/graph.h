@@ -190,8 +190,6 @@ class Graph {
   void list_as_initializer(Value& input);
   void remove_inputs_if(const std::function<bool(const Value&)>& unwanted);
   void remove_initializers_if(const std::function<bool(const Value&)>& unwanted);
-  // Takes over all initializers of another graph.
-  void adopt_initializers(Graph& other);
 
   // The outputs are the inputs of this node.
   Node& sink() { return sink_; }

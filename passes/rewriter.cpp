@@ -42,6 +42,48 @@ bool spoils_a_broadcast(Value& old, Value& replacement, const Legality& legality
   });
 }
 
+// What can bear an output's name: a node of the same graph makes it, and it is no other output yet.
+bool can_bear_name(const Value& old, const Value& replacement) {
+  const Node* producer = replacement.producer();
+  return producer != nullptr && !producer->is_kept && &replacement.graph() == &old.graph() &&
+         !replacement.is_output() && !replacement.is_pinned;
+}
+
+bool identity_takes(const Value& value, int64_t opset) {
+  constexpr int64_t kFirstWithSequences = 14;
+  constexpr int64_t kFirstWithOptionals = 16;
+  switch (value.type.kind) {
+    case TypeKind::kUnknown: return true;
+    case TypeKind::kTensor: return !is_narrow(value.elem()) || value.constant() != nullptr;
+    case TypeKind::kSequence:
+      return opset >= kFirstWithSequences && (!value.type.member || value.type.member->kind != TypeKind::kMap);
+    case TypeKind::kOptional: return opset >= kFirstWithOptionals;
+    default: return false;
+  }
+}
+
+// Whether a narrow type meets an operator that it did not meet before.
+bool needs_a_new_kernel(const Node& node, const Node& root) {
+  const auto is_new = [&](const Value* input) {
+    const auto is_alike = [&](const Value* other) { return other != nullptr && other->elem() == input->elem(); };
+    return input != nullptr && is_narrow(input->elem()) &&
+           (node.op != root.op || std::ranges::none_of(root.inputs(), is_alike));
+  };
+  return std::ranges::any_of(node.inputs(), is_new);
+}
+
+bool is_removable(const Node& node, std::unordered_set<const Function*>& seen) {
+  // A custom operator may be there for what it does, and a draw moves the generator for the draws after it.
+  const bool is_known =
+      node.schema != nullptr || !is_opaque(node) || !schema_history(node.domain, node.op_type).empty();
+  if (node.is_kept || !is_known || (has_trait(node.op, kRandom) && node.op != Op::Dropout)) return false;
+  const auto can_go = [&](const Graph& graph) {
+    return std::ranges::all_of(graph.nodes(), [&](const Node& inner) { return is_removable(inner, seen); });
+  };
+  if (node.callee != nullptr && seen.insert(node.callee).second && !can_go(node.callee->body)) return false;
+  return std::ranges::all_of(node.subgraphs, [&](const auto& subgraph) { return can_go(*subgraph); });
+}
+
 bool is_dead(const Node& node) {
   return std::ranges::none_of(node.outputs(),
                               [](const Value* output) { return output != nullptr && output->is_used(); });
@@ -62,12 +104,8 @@ Node* producer_if(const Value& value, Trait trait) {
 bool has_one_use(const Value& value) { return value.uses().size() == 1 && !value.is_pinned; }
 
 bool is_removable(const Node& node) {
-  // A custom operator may be there for what it does, and a draw moves the generator for the draws after it.
-  const bool is_known =
-      node.schema != nullptr || !is_opaque(node) || !schema_history(node.domain, node.op_type).empty();
-  if (node.is_kept || !is_known || (has_trait(node.op, kRandom) && node.op != Op::Dropout)) return false;
-  return std::ranges::all_of(node.subgraphs,
-                             [](const auto& subgraph) { return std::ranges::all_of(subgraph->nodes(), is_removable); });
+  std::unordered_set<const Function*> seen;
+  return is_removable(node, seen);
 }
 
 Rewriter::Rewriter(Model& model, const Options& options, const Legality& legality, Statistics& statistics)
@@ -75,6 +113,7 @@ Rewriter::Rewriter(Model& model, const Options& options, const Legality& legalit
       options_(options),
       legality_(legality),
       statistics_(statistics),
+      hazards_(model),
       fuel_(fuel_for(model, options)),
       growth_left_(static_cast<int64_t>(options.fold_limit.value_or(kDefaultFoldLimit))) {}
 
@@ -127,8 +166,15 @@ void Rewriter::erase_scaffolding(const std::vector<std::pair<Value*, Value*>>& r
   }
 }
 
+// In a function, an operator must have the same version as under the model's own imports.
+bool Rewriter::suits_the_model(Op op) const {
+  const int64_t outer = opset_of(model_.opsets);
+  return outer == opset_ || outer == 0 || find_schema("", name_of(op), outer) == find_schema("", name_of(op), opset_);
+}
+
 bool Rewriter::can_emit(Op op) const {
-  return find_schema("", name_of(op), std::min(opset_, final_opset_)) != nullptr && legality_.has_operator(op);
+  return find_schema("", name_of(op), std::min(opset_, final_opset_)) != nullptr && suits_the_model(op) &&
+         legality_.has_operator(op);
 }
 
 Node& Rewriter::insert_unbound(const Values& inputs) {
@@ -143,7 +189,6 @@ Node& Rewriter::insert_unbound(const Values& inputs) {
 Node& Rewriter::bind_and_infer(Node& node) {
   bind_operator(node, model_.opsets_in(node.graph()));
   if (node.schema != nullptr) infer_node(model_, node);
-
   return node;
 }
 
@@ -152,7 +197,6 @@ Node& Rewriter::insert(Op op, const Values& inputs, Attributes attributes, size_
   node.op_type = name_of(op);
   node.attributes = std::move(attributes);
   for (size_t i = 0; i < output_count; ++i) node.add_output();
-
   return bind_and_infer(node);
 }
 
@@ -198,12 +242,20 @@ std::string_view Rewriter::objection(const std::vector<std::pair<Value*, Value*>
     // Runtimes put up with integers in an old Constant, but not inside a function.
     const bool is_bad_constant =
         node->op == Op::Constant && node->graph().root().function != nullptr && !type_violation(*node).empty();
-    if (node->schema == nullptr || node->cannot_run || is_too_new || is_bad_constant)
+    if (node->schema == nullptr || node->cannot_run || is_too_new || is_bad_constant ||
+        (node->op != root_->op && !suits_the_model(node->op)))
       return "the opset or the element type does not allow the other form";
+    if (pass_->stage == Pass::Stage::kSimplify && needs_a_new_kernel(*node, *root_))
+      return "runtimes may lack the other form for this element type";
   }
   for (const auto& [old, replacement] : replacements) {
     if (old->is_pinned || (old->producer() != nullptr && old->producer()->is_kept)) return "it is kept";
     if (old->is_output() && opset_ == 0) return "the model imports no operator that could bear the output's name";
+    if (old->is_output() && old != replacement &&
+        !(identity_takes(*replacement, opset_) && suits_the_model(Op::Identity)) &&
+        (!can_bear_name(*old, *replacement) ||
+         std::ranges::count(replacements, replacement, &std::pair<Value*, Value*>::second) > 1))
+      return "no Identity could bear the output's name";
     if (provably_differ(old->type, replacement->type)) return "the other form would have another shape";
   }
   if (pass_->stage == Pass::Stage::kSimplify && root_->callee == nullptr &&
@@ -231,20 +283,15 @@ std::string_view Rewriter::objection(const std::vector<std::pair<Value*, Value*>
   return {};
 }
 
-// What can bear an output's name: a node of the same graph makes it, and it is no other output yet.
 Value& Rewriter::output_carrier(Value& old, Value& replacement) {
-  const Node* producer = replacement.producer();
-  if (producer != nullptr && !producer->is_kept && &replacement.graph() == &old.graph() && !replacement.is_output() &&
-      !replacement.is_pinned) {
-    return replacement;
-  }
+  if (can_bear_name(old, replacement)) return replacement;
   next_ = &old.graph().sink();
   if (old.producer() != nullptr)
     next_ = old.graph().node_after(*old.producer()) != nullptr ? old.graph().node_after(*old.producer()) : next_;
   const Tensor* tensor = replacement.constant();
   const bool cheap = tensor != nullptr && (is_new(replacement) || tensor->byte_size() <= 1024);
-  const bool expressible =
-      cheap && (find_schema("", "Constant", opset_)->outputs[0].tensor_types & type_bit(tensor->elem)) != 0;
+  const bool expressible = cheap && suits_the_model(Op::Constant) &&
+                           (find_schema("", "Constant", opset_)->outputs[0].tensor_types & type_bit(tensor->elem)) != 0;
   return expressible ? emit(Op::Constant, {}, {Attribute::of_tensor("value", replacement.data)})
                      : emit(Op::Identity, {&replacement});
 }

@@ -84,6 +84,7 @@ class Rewriter {
   void set_final_opset(int64_t opset) { final_opset_ = opset; }
 
  private:
+  bool suits_the_model(Op op) const;
   Node& insert_unbound(const Values& inputs);
   Node& bind_and_infer(Node& node);
   void erase_scaffolding(const std::vector<std::pair<Value*, Value*>>& replacements);

@@ -16,17 +16,34 @@ bool amplifies(const Node& node) {
     case Op::Tan:
     case Op::QuantizeLinear:
     case Op::DynamicQuantizeLinear: return true;
-    case Op::Cast: return is_integer(node.output().elem());
+    case Op::Cast:
+    case Op::CastLike: return is_integer(node.output().elem());
     default: return false;
   }
 }
 
+}  // namespace
+
+const std::vector<const Node*>& RoundingHazards::calls_of(const Function& function) {
+  if (calls_.empty()) {
+    for_each_node(model_, [&](const Node& node) {
+      if (node.callee != nullptr) calls_[node.callee].push_back(&node);
+    });
+  }
+  return calls_[&function];
+}
+
 // The floats that are computed directly from the value.
-Values successors(const Value& value) {
+Values RoundingHazards::successors(const Value& value) {
   Values next;
   for (const Use& use : value.uses()) {
     const Node* user = use.node->op == Op::kReturn ? use.node->graph().parent() : use.node;
+    if (const Function* function = use.node->graph().function; user == nullptr && function != nullptr) {
+      for (const Node* call : calls_of(*function)) next.push_back(call->optional_output(use.index));
+    }
     if (user == nullptr) continue;
+    if (use.node->callee != nullptr && use.index < use.node->callee->body.inputs().size())
+      next.push_back(use.node->callee->body.inputs()[use.index]);
     next.insert(next.end(), user->outputs().begin(), user->outputs().end());
     for (const auto& subgraph : user->subgraphs)
       next.insert(next.end(), subgraph->inputs().begin(), subgraph->inputs().end());
@@ -36,8 +53,6 @@ Values successors(const Value& value) {
   });
   return next;
 }
-
-}  // namespace
 
 bool RoundingHazards::is_amplified(const Value& value) {
   // Depth first with a stack of its own. A value on the path counts as harmless until a hazard is found below it.

@@ -22,11 +22,11 @@ install() {
 check() {
   local models=() pattern model IFS=
   shopt -s globstar
-  while IFS=$' \t\r' read -r pattern; do
+  while IFS=$' \t' read -r pattern; do
     if [[ -z $pattern ]]; then continue; fi
     # A glob that matches nothing stays as it is, and fails as a missing file.
     for model in $pattern; do models+=("${model/#-/./-}"); done
-  done <<<"$MODELS"
+  done <<<"${MODELS//$'\r'/}"
   local options=() words
   words=$(xargs -r printf '%s\n' <<<"$OPTIONS")
   if [[ -n $words ]]; then mapfile -t options <<<"$words"; fi

@@ -135,3 +135,39 @@ TEST_CASE("A loop's condition takes the shape that the body gives it") {
   CHECK(rewrite(looping("[1]")).operators == "Loop Equal Shape Size");
   CHECK(rewrite(looping("")).operators.find("Shape") == std::string::npos);
 }
+
+TEST_CASE("Nested constant Loops, and a Loop on an optional value, stay") {
+  check_unchanged(R"(g (float x) => (float y) <int64 n = {16}, float z = {2}, bool c = {1}> {
+    r = Loop(n, c, z) <body = b (int64 i, bool k, float v) => (bool k, float o) {
+      o = Loop(n, c, v) <body = d (int64 j, bool l, float u) => (bool l, float p) { p = Sqrt(u) }> }>
+    y = Add(x, r) })");
+  const auto model = model_from(R"(g (optional(seq(float[2])) p) => (seq(float[2]) y) <int64 n = {0}, bool c = {1}> {
+    y = Loop(n, c, p) <body = b (int64 i, bool k, optional(seq(float[2])) v) => (bool k, seq(float[2]) o) { o = OptionalGetElement(v) }> })");
+  optimize(*model);
+  CHECK(operators_of(*model) == "Loop OptionalGetElement");
+}
+
+TEST_CASE("A function gains no operator that the model's opset has in another version") {
+  const auto under = [](int opset) {
+    return cat(R"(<ir_version: 9, opset_import: ["" : )", opset,
+               R"(, "my" : 1]> g (float[4] x) => (float[4] y) { y = my.F(x) }
+      <domain: "my", opset_import: ["" : 20]> F (x) => (y) {
+        h = Constant<value = float {0.5}>() o = Constant<value = float {1}>() r = Constant<value = float {1.4142135}>()
+        d = Div(x, r) e = Erf(d) a = Add(e, o) m = Mul(x, a) y = Mul(m, h) })");
+  };
+  check_rule("fuse-gelu", under(20), "F Gelu");
+  check_unchanged(under(19));
+}
+
+TEST_CASE("A custom operator in a function keeps its version, and its unused call") {
+  const auto after = [](int version, const Options& options) {
+    const auto model = model_from(cat(
+        R"(<ir_version: 10, opset_import: ["" : 18, "my" : 1, "custom" : )", version,
+        R"(]> g (float x) => (float y) { unused = my.F(x) y = my.F(x) } <domain: "my", opset_import: ["custom" : 1]> F (x) => (y) { y = custom.Op(x) })"));
+    optimize(*model, options);
+    return operators_of(*model);
+  };
+  CHECK(after(1, {}) == "F F Op");
+  CHECK(after(2, {.inline_functions = true}) == "F F Op");
+  CHECK(after(1, {.inline_functions = true}) == "F Op Op");
+}

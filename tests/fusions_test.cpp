@@ -1,6 +1,8 @@
 #include <catch2/catch_test_macros.hpp>
 
+#include "ir/onnx/write.h"
 #include "ir/text.h"
+#include "tests/program.h"
 #include "tests/rewriting.h"
 
 using namespace tensoropt;
@@ -168,5 +170,54 @@ TEST_CASE("A normalization gets a whole scale where only a later node fixes its 
     <int64[1] last = {-1}, float two = {2}, float tiny = {0.1}, float[2,1] w = {1.25,-0.75}> {
     mean = ReduceMean(x, last) d = Sub(x, mean) p = Pow(d, two) v = ReduceMean(p, last) e = Add(v, tiny)
     s = Sqrt(e) n = Div(d, s) y = MatMul(n, w) })",
-             "LayerNormalization MatMul");
+             "ReduceMean Sub LayerNormalization MatMul");
+}
+
+TEST_CASE("Raw data is centred before its normalization, and a layer's result is not") {
+  const auto normalizing = [](std::string_view step) {
+    return cat("g (float[N,3] x) => (float[N,3] y) <int64[1] a = {1}, float eps = {0.00001}, float far = {5000}, ",
+               "float[3,3] w = {1,2,3,4,5,6,7,8,0}> { h = ", step, R"( m = ReduceMean(h, a) d = Sub(h, m) p = Mul(d, d)
+               v = ReduceMean(p, a) e = Add(v, eps) r = Sqrt(e) y = Div(d, r) })");
+  };
+  check_rule("fuse-normalization", normalizing("MatMul(x, w)"), "MatMul LayerNormalization");
+  auto raw = model_from(normalizing("Add(x, far)"));
+  optimize(*raw);
+  CHECK(operators_of(*raw) == "Add ReduceMean Sub LayerNormalization");
+  // Far from 0 the fused kernel alone is wrong in the first digit.
+  const TempFolder folder;
+  write_model(*raw, folder.path("after.onnx"));
+  const std::string before = folder.write("before.onnxtxt", at_opset(18, normalizing("Add(x, far)")));
+  CHECK(run_tensoropt({"verify", before, folder.path("after.onnx"), "--atol", "0.01"}).status == 0);
+}
+
+TEST_CASE("No fusion is made where a call, a caller or a CastLike goes on to round") {
+  const auto model = [](std::string_view main, std::string_view body) {
+    return cat(R"(<ir_version: 10, opset_import: ["" : 18, "my" : 1]> g (float[N,1] x) => (float[N,1] y) {)", main,
+               R"(} <domain: "my", opset_import: ["" : 18]> F (x) => (y) {)", body, '}');
+  };
+  const std::string scaled =
+      "w = Constant<value = float[1,1] {0.7}>() k = Constant<value = float {1.4285714}>() m = MatMul(x, w) s = Mul(m, "
+      "k) ";
+  for (const bool rounds : {false, true}) {
+    const std::string last = rounds ? "y = Floor" : "y = Exp";
+
+    CHECK((rewrite(model(scaled + "y = my.F(s)", last + "(x)")).result.statistics.by_pass.count("fuse-weights") == 0) ==
+          rounds);
+    CHECK((rewrite(model("t = my.F(x) " + last + "(t)", scaled + "y = Neg(s)"))
+               .result.statistics.by_pass.count("fuse-weights") == 0) == rounds);
+  }
+  CHECK(rewrite("g (float[N,1] x, int64 i) => (int64[N,1] y) {" + scaled + "y = CastLike(s, i) }").operators ==
+        "MatMul Mul Cast");
+  check_unchanged("g (float[1,8] x, float[4,8] w) => (float[1,4] y) { t = Transpose(w) m = MatMul(x, t) y = Sin(m) }");
+}
+
+TEST_CASE("A weight is not scaled into nothing, and a shift that rounds stays") {
+  const auto scaling = [](std::string_view weight) {
+    return cat("g (float[N,1] x) => (float[N,1] y) <float[1,1] w = {", weight,
+               "}, float k = {1e-9}> { m = MatMul(x, w) y = Mul(m, k) }");
+  };
+  check_unchanged(scaling("1e-37"));
+  CHECK(rewrite(scaling("1e-3")).operators == "MatMul");
+  CHECK(rewrite(scaling("0.0")).operators == "MatMul");
+  check_unchanged(after_conv("float k = {12582912}", "s = Add(c, k) y = Sub(s, k)"));
 }

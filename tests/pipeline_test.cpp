@@ -122,3 +122,43 @@ TEST_CASE("An assumed remainder decides a test of it") {
   CHECK(model->graph.output(0).constant()->ints() == Ints{1});
   check_unchanged(kModel);
 }
+
+TEST_CASE("An output is merged with its twin only where an Identity can bear its name") {
+  constexpr std::string_view kSequences =
+      "g (float[2] x) => (seq(float[2]) y, seq(float[2]) z) { y = SequenceConstruct(x) z = SequenceConstruct(x) }";
+  check_unchanged(at_opset(13, kSequences));
+  CHECK(rewrite(at_opset(14, kSequences)).operators == "SequenceConstruct Identity");
+  check_unchanged(at_opset(
+      15, "g (float[2] x) => (optional(float[2]) y, optional(float[2]) z) { y = Optional(x) z = Optional(x) }"));
+  check_unchanged(R"(<ir_version: 8, opset_import: ["" : 18, "ai.onnx.ml" : 1]>
+    g (float[2,2] x) => (seq(map(int64,float)) y, seq(map(int64,float)) z) {
+      y = ai.onnx.ml.ZipMap<classlabels_int64s=[0,1]>(x) z = ai.onnx.ml.ZipMap<classlabels_int64s=[0,1]>(x) })");
+}
+
+TEST_CASE("A type of 4 bits meets no operator that it did not meet before") {
+  check_unchanged(at_opset(
+      21,
+      R"(g (int4[N,4] x) => (int64[2] y, float[N,4] d) <float s = {1}> { d = DequantizeLinear(x, s) y = Shape(d) })"));
+  CHECK(
+      rewrite(
+          at_opset(21,
+                   R"(g (float[1,4,1] x) => (float[1,1,4] d) <float s = {1}> { q = QuantizeLinear<output_dtype=22>(x, s)
+    a = Transpose<perm=[1,0,2]>(q) b = Transpose<perm=[1,2,0]>(a) d = DequantizeLinear(b, s) })"))
+          .operators.find("Reshape") == std::string::npos);
+}
+
+TEST_CASE("A default need not have the size that another input gives to its dim") {
+  const auto expanding = [](std::string_view constant) {
+    return cat("g (float[N,2] x, float[N,2] h) => (float[N,2] y) ", constant,
+               " { s = Shape(x) e = Expand(h, s) y = Softmax(e) }");
+  };
+  check_unchanged(expanding("<float[1,2] h = {1,2}>"));
+  CHECK(rewrite(expanding("")).operators == "Softmax");
+}
+
+TEST_CASE("Blocks of strings are neither gathered anew nor folded") {
+  check_unchanged(R"(g (string[2,3] x) => (string[4,3] y) <int64[1] a = {1}, int64[3] e = {2,2,3}, int64[2] r = {4,3}>
+    { u = Unsqueeze(x, a) v = Expand(u, e) y = Reshape(v, r) })");
+  check_unchanged(
+      R"(g () => (string[1,2] y) <int64[1] a = {1}, string[2,2] c = {"a","b","c","d"}> { y = Gather(c, a) })");
+}

@@ -68,7 +68,7 @@ Type stacked(Type slice, Dim count, int64_t axis) {
   return slice;
 }
 
-// After no trip at all, a runtime can only take the slices' shape from the body's declaration.
+// After no trip at all, a runtime takes the slices' shape from the body's declaration, or from its own inference.
 Type possibly_unrun(Type slice, const ValueInfo& info) {
   // With none it gives [0], which is right for scalars.
   if (slice.shape && slice.shape->empty() && (!info.type || !info.type->shape)) return slice;

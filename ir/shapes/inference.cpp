@@ -16,6 +16,15 @@ namespace {
 constexpr int kMaxWalks = 4;
 constexpr size_t kMaxProbes = 12;
 
+// A default keeps its own sizes when the other inputs that have this dim get others.
+bool may_stray(const Value& input, const std::string& dim_name) {
+  if (!input.data && !input.sparse_data) return false;
+  return std::ranges::any_of(input.graph().inputs(), [&](const Value* other) {
+    if (other == &input || !other->declared || !other->declared->type || !other->declared->type->shape) return false;
+    return std::ranges::count(*other->declared->type->shape, dim_name, &DeclaredDim::name) > 0;
+  });
+}
+
 void type_inputs(Model& model) {
   for (Value* input : model.graph.inputs()) {
     if (input->constant() != nullptr) continue;
@@ -25,7 +34,8 @@ void type_inputs(Model& model) {
     }
     size_t unnamed = 0;
     input->type = declared_facts(*input->declared->type, [&](const DeclaredDim& dim) {
-      return dim.is_named() ? model.dims->named(*dim.name) : model.dims->fresh(input->id(), unnamed++, 0, true);
+      return dim.is_named() && !may_stray(*input, *dim.name) ? model.dims->named(*dim.name)
+                                                             : model.dims->fresh(input->id(), unnamed++, 0, true);
     });
   }
 }

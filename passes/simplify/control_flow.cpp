@@ -73,7 +73,14 @@ bool never_breaks(const Graph& body) {
   return again == body.inputs()[1] || known_number(again) == 1;
 }
 
-// One trip never adds nodes. More are unrolled only where all of them will fold away.
+bool holds_a_loop(Node& node) {
+  bool found = false;
+  for (const auto& subgraph : node.subgraphs)
+    for_each_node(*subgraph, [&](const Node& inner) { found |= inner.op == Op::Loop; });
+  return found;
+}
+
+// One trip never adds nodes. More are unrolled only on constants, where they can fold away.
 Outcome unroll_loop(Node& loop, Rewriter& rewriter) {
   constexpr int64_t kMostTrips = 16;
   constexpr size_t kLargestBody = 32;
@@ -83,10 +90,14 @@ Outcome unroll_loop(Node& loop, Rewriter& rewriter) {
   const bool is_skipped = starts == 0 || limit.value_or(1) <= 0;
   if ((!is_skipped && (!limit || !starts)) || !can_dissolve(loop)) return declined();
   const int64_t trips = is_skipped ? 0 : *limit;
-  if (trips > 1 &&
-      (trips > kMostTrips || body.nodes().size() > kLargestBody || !never_breaks(body) || !reads_only_constants(loop)))
+  if (trips > 1 && (trips > kMostTrips || body.nodes().size() > kLargestBody || !never_breaks(body) ||
+                    !reads_only_constants(loop) || holds_a_loop(loop)))
     return declined();
   const size_t carried = body.inputs().size() - 2;
+  const auto is_optional = [](const Value* input) {
+    return input != nullptr && input->type.kind == TypeKind::kOptional;
+  };
+  if (std::ranges::any_of(loop.inputs(), is_optional)) return declined("the Loop unwraps an optional value");
   const auto is_used = [](const Value* output) { return output != nullptr && output->is_used(); };
   if (trips == 0 && std::ranges::any_of(std::span(loop.outputs()).subspan(carried), is_used))
     return declined("the shape of an empty scan is up to the runtime");
@@ -174,12 +185,13 @@ Outcome prune_loop_outputs(Node& loop, Rewriter& rewriter) {
 }  // namespace
 
 const Pass& control_flow_pass() {
-  static const Pass kPass{"control-flow",
-                          "Inline decided Ifs and Loops of no trip or one, and drop their unused outputs",
-                          {{"inline-decided-if", {Op::If}, inline_decided_if},
-                           {"prune-if-outputs", {Op::If}, prune_if_outputs},
-                           {"unroll-loop", {Op::Loop}, unroll_loop},
-                           {"prune-loop-outputs", {Op::Loop}, prune_loop_outputs}}};
+  static const Pass kPass{
+      "control-flow",
+      "Inline decided Ifs, Loops of no trip or one and short constant Loops, and drop their unused outputs",
+      {{"inline-decided-if", {Op::If}, inline_decided_if},
+       {"prune-if-outputs", {Op::If}, prune_if_outputs},
+       {"unroll-loop", {Op::Loop}, unroll_loop},
+       {"prune-loop-outputs", {Op::Loop}, prune_loop_outputs}}};
   return kPass;
 }
 

@@ -36,7 +36,7 @@ std::optional<std::vector<Dim>> known_elements(const Value& value) {
 }
 
 void DimSources::add(Value& value) {
-  if (!value.has_shape() || value.constant() != nullptr) return;
+  if (!value.has_shape() || value.constant() != nullptr || is_narrow(value.elem())) return;
   for (size_t axis = 0; axis < value.rank(); ++axis) {
     const Dim dim = resolve(value.shape()[axis]);
     if (dim.is_symbolic() && find_axis(dim) == nullptr) axes_.add(dim.hash(), {&value, axis});

@@ -18,6 +18,8 @@ bool is_disputed(const Node& node) {
   switch (node.op) {
     case Op::Attention: return true;
     case Op::DFT: return node.int_attr("inverse", 0) != 0 && node.int_attr("onesided", 0) != 0;
+    // Of each block of strings it copies the first alone.
+    case Op::Gather: return node.input(0).elem() == ElemType::kString && !node.input(0).has_rank(1);
     case Op::Resize:
       return node.string_attr("coordinate_transformation_mode", "") == "align_corners" &&
              node.optional_input(3) == nullptr;

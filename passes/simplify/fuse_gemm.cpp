@@ -46,6 +46,8 @@ Outcome fuse_transpose_into_gemm(Node& product, Rewriter& rewriter) {
   for (const size_t side : {0U, 1U}) {
     const Node* transpose = producer_if(product.input(side), Op::Transpose);
     if (transpose == nullptr || permutation(*transpose, 2) != Ints{1, 0}) continue;
+    // A product with a transposed operand may sum in another order.
+    if (!rewriter.may_round(product.output())) return declined(kRoundingIsAmplified);
     const std::string flag = side == 0 ? "transA" : "transB";
     Attributes attributes = product.attributes;
     std::erase_if(attributes, [&](const Attribute& attribute) { return attribute.name == flag; });

@@ -52,6 +52,23 @@ Value* take_parameter(Node*& last, Op op, std::span<const Dim> shape, Rewriter& 
   return parameter;
 }
 
+// Whether a layer with weights lies a few steps behind the value. Its mean is then of the order of its spread.
+bool is_activation(const Value& value) {
+  constexpr size_t kMostValues = 32;
+  std::vector<const Value*> behind{&value};
+  for (size_t i = 0; i < std::min(behind.size(), kMostValues); ++i) {
+    const Node* node = behind[i]->producer();
+    if (node == nullptr) continue;
+    if (node->op == Op::MatMul || node->op == Op::Gemm || node->op == Op::Conv || has_trait(node->op, kQuantization) ||
+        (node->op == Op::Gather && node->input(0).constant() != nullptr))
+      return true;
+    for (const Value* input : node->inputs()) {
+      if (input != nullptr && input->producer() != nullptr && !is_integer(input->elem())) behind.push_back(input);
+    }
+  }
+  return false;
+}
+
 Outcome fuse_normalization(Node& divide, Rewriter& rewriter) {
   const auto found = match_root_mean_square(divide);
   if (!found) return declined();
@@ -64,12 +81,15 @@ Outcome fuse_normalization(Node& divide, Rewriter& rewriter) {
   const Op op =
       is_centered && rewriter.can_emit(Op::LayerNormalization) ? Op::LayerNormalization : Op::RMSNormalization;
   if (!rewriter.can_emit(op)) return declined("the opset or the target lacks the operator");
-  if (op == Op::LayerNormalization) x = &center->input(0);
 
   const auto shape = std::span(divide.input(0).shape()).subspan(found->axis);
   Node* last = &divide;
   Value* scale = take_parameter(last, Op::Mul, shape, rewriter);
   Value* bias = op == Op::LayerNormalization ? take_parameter(last, Op::Add, shape, rewriter) : nullptr;
+  // ONNX Runtime's kernel cancels badly where the mean dwarfs the spread, so raw data is still centred first.
+  if (op == Op::LayerNormalization &&
+      (scale != nullptr || rewriter.options().fast_math || is_activation(center->input(0))))
+    x = &center->input(0);
   rewriter.insert_before(*last);
   if (scale == nullptr) {
     constexpr int64_t kMostOnes = 1 << 14;

@@ -15,7 +15,7 @@ Outcome replace_if_made(Node& node, Value* result, Rewriter& rewriter) {
   return result != nullptr ? rewriter.replace(node, *result) : declined();
 }
 
-// Every runtime makes this fusion itself, so no model can depend on the bits of the unfused pair.
+// Runtimes make this fusion themselves, so a model can hardly depend on the bits of the unfused pair.
 Outcome fuse_batch_normalization(Node& norm, Rewriter& rewriter) {
   const bool has_statistics =
       std::ranges::any_of(std::span(norm.outputs()).subspan(1), [](const Value* output) { return output != nullptr; });
@@ -54,6 +54,13 @@ bool is_tame(const Value& factor) {
       tensor->doubles(), [](double value) { return std::abs(value) >= 1 / kLargest && std::abs(value) <= kLargest; });
 }
 
+// A huge shift wipes out the low bits, and adding and subtracting one is a way to round.
+bool is_modest_shift(const Value& shift) {
+  const double largest = is_half(shift.elem()) ? 1 << 6 : 1 << 16;
+  return shift.constant()->count() <= (1 << 20) &&
+         std::ranges::all_of(shift.constant()->doubles(), [&](double value) { return std::abs(value) <= largest; });
+}
+
 // Scaling by a power of two changes no bit of a product.
 bool may_fuse_factor(const Node& node, const Value& factor, Rewriter& rewriter) {
   int exponent = 0;
@@ -68,7 +75,8 @@ Outcome fuse_channel_arithmetic(Node& node, Rewriter& rewriter) {
   const auto layer = constant.constant() != nullptr && node.role(0) == Role::kBothWays ? Layer::behind(node.input(side))
                                                                                        : std::nullopt;
   const bool scales = node.op == Op::Mul || node.op == Op::Div;
-  if (!layer || (scales ? !is_tame(constant) : !layer->can_take_shift())) return declined();
+  if (!layer || (scales ? !is_tame(constant) : !layer->can_take_shift() || !is_modest_shift(constant)))
+    return declined();
   if (!may_fuse_factor(node, constant, rewriter)) return declined(kRoundingIsAmplified);
   Value* operand = layer->per_channel(constant, rewriter);
   if (operand == nullptr) return declined("the constant does not vary along the channels alone");

@@ -44,6 +44,7 @@ Outcome repeat_by_gather(Node& reshape, Rewriter& rewriter) {
       !expand->output().has_shape())
     return declined();
   Value& x = unsqueeze->input(0);
+  if (x.elem() == ElemType::kString) return declined("ONNX Runtime's Gather loses strings");
   // Not the last axis: Gather copies a block at a time, and is slow on single elements.
   for (size_t axis = 0; axis + 1 < x.rank() && expand->output().has_rank(x.rank() + 1); ++axis) {
     Shape shape = x.shape();

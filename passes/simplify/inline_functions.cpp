@@ -16,9 +16,11 @@ namespace tensoropt {
 namespace {
 
 // Legality is decided by ranks and attributes, so a body must have them in view. And repairs need integer constants,
-// which a body can have from opset 9.
-bool hides_what_legality_needs(Function& function) {
-  if (const int64_t opset = opset_of(function.opsets); opset > 0 && opset < 9) return true;
+// which a body can have from opset 9, and operators of the model's own opset.
+bool hides_what_legality_needs(Function& function, int64_t model_opset) {
+  if (const int64_t opset = opset_of(function.opsets);
+      opset > 0 && (opset < 9 || (model_opset > 0 && opset != model_opset)))
+    return true;
   bool hides = std::ranges::any_of(function.body.inputs(),
                                    [](const Value* input) { return !input->uses().empty() && !input->has_shape(); });
   for_each_node(function.body, [&](const Node& node) { hides |= has_references(node); });
@@ -32,8 +34,9 @@ bool merge_imports(Function& function, Opsets& imports) {
     const int64_t inner = opset_of(function.opsets, node.domain);
     const int64_t outer = opset_of(imports, node.domain);
     if (outer == 0 && inner != 0) set_opset(imports, node.domain, inner);
-    if (outer != 0 && node.callee == nullptr)
-      compatible &= find_schema(node.domain, node.op_type, inner) == find_schema(node.domain, node.op_type, outer);
+    if (outer == 0 || inner == outer || node.callee != nullptr) return;
+    const Schema* schema = find_schema(node.domain, node.op_type, inner);
+    compatible &= inner == 0 || (schema != nullptr && schema == find_schema(node.domain, node.op_type, outer));
   });
   return compatible;
 }
@@ -86,7 +89,8 @@ void check_inlined_size(Model& model) {
 void sweep(Model& model, Rewriter& rewriter) {
   std::unordered_set<const Function*> wanted;
   for (const auto& function : model.functions) {
-    if (rewriter.options().inline_functions || hides_what_legality_needs(*function)) wanted.insert(function.get());
+    if (rewriter.options().inline_functions || hides_what_legality_needs(*function, opset_of(model.opsets)))
+      wanted.insert(function.get());
   }
   std::vector<Node*> calls;
   const auto collect = [&](Node& node) {

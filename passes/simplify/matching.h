@@ -30,7 +30,7 @@ std::pair<Value*, double> split_off_number(const Node* node);
 // Whether `value` is Pow(base, exponent), or base * base for 2.
 bool is_power_of(const Value& value, const Value& base, int exponent);
 
-// What an Expand or a ConstantOfShape broadcasts to the shape in its last operand; null if that is no scalar.
+// What an Expand or a ConstantOfShape broadcasts to the shape in its last operand; null if it cannot be made.
 Value* unexpanded(const Node& node, Rewriter& rewriter);
 // Whether its elements, in order, are 0, 1, 2, ...
 bool counts_up_from_zero(const Value& value);

@@ -64,6 +64,7 @@ Outcome sum_of_expand(Node& sum, Rewriter& rewriter) {
                                   sum.output().shape());
   if (result == nullptr) return declined();
   if (sum.op == Op::ReduceMean) return rewriter.replace(sum, *result);
+  if (is_half(x.elem())) return declined("a half float may not hold the number of copies");
   if (copies.is_constant())
     return rewriter.replace(
         sum, rewriter.emit(Op::Mul, {result, &number(rewriter, x.elem(), static_cast<double>(copies.value()))}));

@@ -12,21 +12,28 @@ namespace {
 
 bool is_convolution(const Node& node) { return node.op == Op::Conv || node.op == Op::ConvTranspose; }
 
-bool is_finite(const Tensor& tensor) {
+// Infinite if an element is not finite.
+double largest_magnitude(const Tensor& tensor) {
   constexpr int64_t kChunk = 1 << 16;
   const Blob bytes = tensor.bytes();
+  double largest = 0;
   for (int64_t done = 0; done < tensor.count(); done += kChunk) {
     const int64_t count = std::min(kChunk, tensor.count() - done);
     const Tensor part = Tensor::from_bytes(
         tensor.elem, {count}, bytes.slice(packed_size(tensor.elem, done), packed_size(tensor.elem, count)));
-    if (!std::ranges::all_of(part.doubles(), [](double value) { return std::isfinite(value); })) return false;
+    for (const double value : part.doubles())
+      largest = std::isnan(value) ? HUGE_VAL : std::max(largest, std::abs(value));
   }
-  return true;
+  return largest;
 }
 
-Value* fold_finite(Value& value, Rewriter& rewriter) {
-  Value* folded = fold_now(value, rewriter);
-  return folded != nullptr && is_finite(*folded->constant()) ? folded : nullptr;
+// Whether the scaled weight neither overflowed nor sank below the normal numbers, unless a factor was zero.
+bool stays_in_range(const Tensor& scaled, const Tensor& weight, Value& scale, Rewriter& rewriter) {
+  const double least_normal = scaled.elem == ElemType::kFloat16 ? 0x1p-14 : 0x1p-126;
+  const double largest = largest_magnitude(scaled);
+  if (largest >= least_normal) return std::isfinite(largest);
+  const Value* factors = fold_now(scale, rewriter);
+  return largest_magnitude(weight) == 0 || (factors != nullptr && largest_magnitude(*factors->constant()) == 0);
 }
 
 }  // namespace
@@ -100,11 +107,14 @@ Value* Layer::emit_scaled(Value* center, Op op, Value* scale, Value* shift, Rewr
     if (bias != nullptr && operand != nullptr) bias = &rewriter.emit(step, {bias, operand});
   }
   if (bias != nullptr) {
-    bias = fold_finite(*bias, rewriter);
-    if (bias == nullptr) return nullptr;
+    bias = fold_now(*bias, rewriter);
+    if (bias == nullptr || !std::isfinite(largest_magnitude(*bias->constant()))) return nullptr;
   }
-  if (scale != nullptr) weight = fold_finite(scaled_weight(op, *scale, rewriter), rewriter);
-  if (weight == nullptr) return nullptr;
+  if (scale != nullptr) {
+    weight = fold_now(scaled_weight(op, *scale, rewriter), rewriter);
+    if (weight == nullptr || !stays_in_range(*weight->constant(), *node_->input(1).constant(), *scale, rewriter))
+      return nullptr;
+  }
   Node& layer = rewriter.insert_like(*node_, {&node_->input(0), weight, node_->op != Op::MatMul ? bias : nullptr});
   layer.name = node_->name;
   layer.extras = node_->extras;

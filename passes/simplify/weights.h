@@ -21,7 +21,7 @@ class Layer {
   bool can_take_shift() const { return node_->op != Op::MatMul || bias_ != nullptr; }
 
   // Emits the layer that gives (y - center) <op> scale + shift, where `op` is Mul or Div and any operand may be null.
-  // Null if the new weights cannot be computed, would grow the file too much, or would not all be finite.
+  // Null if the new weights cannot be computed, would grow the file too much, or would overflow or vanish.
   Value* emit_scaled(Value* center, Op op, Value* scale, Value* shift, Rewriter& rewriter) const;
 
  private:

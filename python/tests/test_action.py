@@ -40,7 +40,9 @@ def test_a_cached_program_goes_on_the_path(step, tmp_path):
 
 
 def test_legal_models_pass(step):
-    assert step("check", models="my models/*/*.onnx \r\n\n", options="--assume 'seq >= 1'\n--dim batch=1").returncode == 0
+    assert (
+        step("check", models="my models/*/*.onnx \r\n\n", options="--assume 'seq >= 1'\n--dim batch=1").returncode == 0
+    )
 
 
 @pytest.mark.parametrize("inputs", [{"target": "no-scalars"}, {"options": "--fail-on-change"}])
