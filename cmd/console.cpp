@@ -10,8 +10,8 @@
 
 #include "cmd/escape.h"
 #include "cmd/progress_bar.h"
-#include "ir/blob.h"
 #include "ir/errors.h"
+#include "ir/file.h"
 
 namespace tensoropt {
 namespace {

@@ -8,23 +8,6 @@
 
 namespace tensoropt {
 
-// Closes its descriptor.
-class FileHandle {
- public:
-  explicit FileHandle(int descriptor = -1) : descriptor_(descriptor) {}
-  FileHandle(FileHandle&& other) noexcept : descriptor_(other.descriptor_) { other.descriptor_ = -1; }
-  FileHandle& operator=(FileHandle&& other) noexcept {
-    std::swap(descriptor_, other.descriptor_);
-    return *this;
-  }
-  ~FileHandle();
-  int get() const { return descriptor_; }
-  explicit operator bool() const { return descriptor_ >= 0; }
-
- private:
-  int descriptor_;
-};
-
 // An immutable range of memory or of a file. Copies are cheap. Failures throw InputError.
 class Blob {
  public:
@@ -63,11 +46,5 @@ class Blob {
   uint64_t offset_ = 0;
   uint64_t size_ = 0;
 };
-
-void write_all(int descriptor, std::string_view bytes, const std::string& name);
-// "<action> 'path': <the system's reason>"
-[[noreturn]] void throw_system_error(std::string_view action, const std::string& path);
-// $TMPDIR, or /tmp.
-std::string temporary_folder();
 
 }  // namespace tensoropt

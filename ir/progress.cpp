@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/file.h"
+
 namespace tensoropt {
 namespace {
 

@@ -12,7 +12,9 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "ir/blob.h"
 #include "ir/errors.h"
+#include "ir/file.h"
 #include "ir/text.h"
 
 namespace tensoropt {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "ir/blob.h"
+#include "ir/file.h"
 
 namespace tensoropt {
 

@@ -2,10 +2,21 @@
 
 #include <algorithm>
 
+#include "ir/model.h"
+
 namespace tensoropt {
 namespace {
 
 bool casts_to_bool(const Node* node) { return node->op == Op::Cast && node->output().elem() == ElemType::kBool; }
+
+// The runtime inlines a call before it looks at the Casts.
+bool feeds_a_cast_to_bool(const Use& use) {
+  const Function* callee = use.node->callee;
+  if (callee == nullptr || use.index >= callee->body.inputs().size()) return casts_to_bool(use.node);
+  return std::ranges::any_of(callee->body.inputs()[use.index]->uses(), [](const Use& inner) {
+    return casts_to_bool(inner.node) || inner.node->callee != nullptr;
+  });
+}
 
 // Whether a Cast made it, and may have turned a number into 0.
 bool is_narrowed(const Value& value) {
@@ -22,7 +33,7 @@ bool joins_hazardous_casts(const std::vector<Node*>& inserted,
   for (const auto& [old, replacement] : replacements) {
     // The model had the pair already.
     if (old->producer() != nullptr && is_hazard(old->producer())) return false;
-    if (is_narrowed(*replacement) && !is_narrowed(*old) && std::ranges::any_of(old->uses(), casts_to_bool, &Use::node))
+    if (is_narrowed(*replacement) && !is_narrowed(*old) && std::ranges::any_of(old->uses(), feeds_a_cast_to_bool))
       return true;
   }
   return std::ranges::any_of(inserted, is_hazard);

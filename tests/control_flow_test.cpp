@@ -171,3 +171,14 @@ TEST_CASE("A custom operator in a function keeps its version, and its unused cal
   CHECK(after(2, {.inline_functions = true}) == "F F Op");
   CHECK(after(1, {.inline_functions = true}) == "F Op Op");
 }
+
+TEST_CASE("Two Casts that the runtime would merge wrongly do not meet across a call") {
+  const auto casting_to = [](int elem, std::string_view type) {
+    return cat(R"(<ir_version: 8, opset_import: ["" : 18, "my" : 1]> g (float[8] x) => ()", type,
+               R"([8] y) { i = Cast<to=6>(x) a = Identity(i) y = my.F(a) }
+      <domain: "my", opset_import: ["" : 18]> F (x) => (y) { y = Cast<to=)",
+               elem, ">(x) }");
+  };
+  check_unchanged(casting_to(9, "bool"));
+  CHECK(rewrite(casting_to(7, "int64")).operators == "Cast F Cast");
+}

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "ir/blob.h"
+#include "ir/file.h"
 #include "ir/staging.h"
 #include "ir/text.h"
 

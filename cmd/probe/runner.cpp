@@ -13,6 +13,8 @@
 #include <thread>
 #include <utility>
 
+#include "ir/blob.h"
+#include "ir/file.h"
 #include "ir/text.h"
 
 namespace tensoropt::probe {

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <string>
 
-#include "ir/blob.h"
+#include "ir/file.h"
 
 namespace tensoropt::probe {
 

@@ -6,6 +6,8 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "ir/blob.h"
+#include "ir/file.h"
 #include "ir/limits.h"
 #include "ir/onnx/encode.h"
 #include "ir/onnx/read.h"

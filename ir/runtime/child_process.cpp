@@ -14,6 +14,7 @@
 #include <new>
 
 #include "ir/errors.h"
+#include "ir/file.h"
 #include "ir/progress.h"
 #include "ir/runtime/session.h"
 #include "ir/staging.h"

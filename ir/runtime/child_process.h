@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/blob.h"
+#include "ir/file.h"
 
 namespace tensoropt {
 

@@ -2,16 +2,13 @@
 // A size that the model itself puts in an int32 or a float is taken to fit there exactly.
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "ir/node_queries.h"
-#include "ir/shapes/context.h"
+#include "ir/shapes/rules.h"
 #include "ir/shapes/small_tensor.h"
 
 namespace tensoropt {
 namespace {
-
-constexpr int64_t kExactInFloat = 1 << 24;
 
 bool is_tracked_float(ElemType elem) { return elem == ElemType::kFloat || elem == ElemType::kDouble; }
 
@@ -187,16 +184,6 @@ void compute(const ShapeContext& context, const Ints& dims, Type& result) {
 }
 
 }  // namespace
-
-std::optional<std::pair<int64_t, int64_t>> small_fraction(double value) {
-  constexpr int64_t kFinest = 64;
-  for (int64_t denominator = 1; denominator <= kFinest; denominator *= 2) {
-    const double numerator = value * static_cast<double>(denominator);
-    if (std::abs(numerator) <= kExactInFloat && numerator == std::floor(numerator))
-      return std::pair(static_cast<int64_t>(numerator), denominator);
-  }
-  return std::nullopt;
-}
 
 void track_computed_elements(ShapeContext& context) {
   Type& result = context.output();

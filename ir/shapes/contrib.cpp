@@ -1,5 +1,5 @@
 // The com.microsoft operators that ONNX Runtime's transformer and quantization tools write.
-#include "ir/shapes/context.h"
+#include "ir/shapes/rules.h"
 
 namespace tensoropt {
 namespace {

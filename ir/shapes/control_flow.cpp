@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "ir/clone.h"
-#include "ir/shapes/context.h"
+#include "ir/shapes/rules.h"
 
 namespace tensoropt {
 namespace {

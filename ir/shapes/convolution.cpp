@@ -1,5 +1,5 @@
 // Convolution and pooling arithmetic.
-#include "ir/shapes/context.h"
+#include "ir/shapes/rules.h"
 
 namespace tensoropt {
 namespace {

@@ -1,4 +1,4 @@
-#include "ir/shapes/context.h"
+#include "ir/shapes/rules.h"
 #include "ir/text.h"
 
 namespace tensoropt {

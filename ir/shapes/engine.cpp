@@ -6,8 +6,8 @@
 #include "ir/errors.h"
 #include "ir/limits.h"
 #include "ir/onnx/schema_inference.h"
-#include "ir/shapes/context.h"
 #include "ir/shapes/inference.h"
+#include "ir/shapes/rules.h"
 #include "ir/text.h"
 
 namespace tensoropt {

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "ir/node_queries.h"
-#include "ir/shapes/context.h"
 #include "ir/shapes/inference.h"
+#include "ir/shapes/rules.h"
 
 namespace tensoropt {
 namespace {

@@ -3,7 +3,8 @@
 #include <numeric>
 
 #include "ir/node_queries.h"
-#include "ir/shapes/context.h"
+#include "ir/shapes/rules.h"
+#include "ir/shapes/small_tensor.h"
 
 namespace tensoropt {
 namespace {

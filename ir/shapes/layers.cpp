@@ -1,5 +1,5 @@
 // Normalization, recurrent and attention layers.
-#include "ir/shapes/context.h"
+#include "ir/shapes/rules.h"
 
 namespace tensoropt {
 namespace {

@@ -1,7 +1,7 @@
 // ai.onnx.ml. Its runtimes treat a vector as one row, so most rules speak only of matrices.
 #include <algorithm>
 
-#include "ir/shapes/context.h"
+#include "ir/shapes/rules.h"
 
 namespace tensoropt {
 namespace {

@@ -1,7 +1,7 @@
 // Matrix products and other linear transforms.
 #include <algorithm>
 
-#include "ir/shapes/context.h"
+#include "ir/shapes/rules.h"
 #include "ir/text.h"
 
 namespace tensoropt {

@@ -1,5 +1,5 @@
 #include "ir/node_queries.h"
-#include "ir/shapes/context.h"
+#include "ir/shapes/rules.h"
 
 namespace tensoropt {
 namespace {

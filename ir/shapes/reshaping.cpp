@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "ir/node_queries.h"
-#include "ir/shapes/context.h"
+#include "ir/shapes/rules.h"
 #include "ir/text.h"
 
 namespace tensoropt {

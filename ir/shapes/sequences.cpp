@@ -1,5 +1,5 @@
 // Sequences and optionals. An empty sequence has a member type of unknown rank.
-#include "ir/shapes/context.h"
+#include "ir/shapes/rules.h"
 
 namespace tensoropt {
 namespace {

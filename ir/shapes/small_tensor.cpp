@@ -1,5 +1,7 @@
 #include "ir/shapes/small_tensor.h"
 
+#include <cmath>
+
 #include "ir/tensor.h"
 
 namespace tensoropt {
@@ -34,6 +36,16 @@ Dim element_at(const Type& type, const Ints& index) {
     ++position;
   }
   return (*type.elements)[static_cast<size_t>(offset)];
+}
+
+std::optional<std::pair<int64_t, int64_t>> small_fraction(double value) {
+  constexpr int64_t kFinest = 64;
+  for (int64_t denominator = 1; denominator <= kFinest; denominator *= 2) {
+    const double numerator = value * static_cast<double>(denominator);
+    if (std::abs(numerator) <= kExactInFloat && numerator == std::floor(numerator))
+      return std::pair(static_cast<int64_t>(numerator), denominator);
+  }
+  return std::nullopt;
 }
 
 }  // namespace tensoropt

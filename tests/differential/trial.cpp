@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "ir/file.h"
 #include "ir/text.h"
 #include "tests/differential/checks.h"
 
