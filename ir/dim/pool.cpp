@@ -41,7 +41,14 @@ Dim resolve_atom(const Atom& atom) {
   std::vector<Dim> arguments = atom.arguments;
   for (Dim& argument : arguments) argument = resolve(argument);
   const Dim rebuilt = rebuild(atom.kind, arguments);
-  return rebuilt == atom.self ? rebuilt : resolve(rebuilt);
+  // Equalities in a circle can give a new expression each time round. Stopping leaves a true but longer one.
+  constexpr int kMostRebuilds = 6;
+  static thread_local int rebuilds = 0;
+  if (rebuilt == atom.self || rebuilds == kMostRebuilds) return rebuilt;
+  ++rebuilds;
+  const Dim resolved = resolve(rebuilt);
+  --rebuilds;
+  return resolved;
 }
 
 }  // namespace
