@@ -49,7 +49,7 @@ add_custom_command(
   DEPENDS ${embedded_paths} cmake/embed.cmake
   VERBATIM)
 
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ir/*.cpp passes/*.cpp)
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS support/*.cpp ir/*.cpp passes/*.cpp backends/*.cpp)
 list(FILTER library_sources EXCLUDE REGEX "generate_schemas")
 add_library(tensoropt_library STATIC ${library_sources} schema_table.cpp embedded_files.cpp)
 set_target_properties(tensoropt_library PROPERTIES OUTPUT_NAME tensoropt)
@@ -57,14 +57,14 @@ target_include_directories(tensoropt_library PUBLIC "$<BUILD_INTERFACE:${PROJECT
 target_include_directories(tensoropt_library SYSTEM PRIVATE "${ONNXRUNTIME_INCLUDE_DIR}")
 target_link_libraries(
   tensoropt_library PRIVATE ONNX::onnx protobuf::libprotobuf nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus
-                            absl::flat_hash_map absl::flat_hash_set ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+                            absl::flat_hash_map absl::flat_hash_set absl::strings ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(ir/runtime/session.cpp PROPERTIES COMPILE_DEFINITIONS
                                                               "TENSOROPT_ONNXRUNTIME=\"${ONNXRUNTIME_LIBRARY}\"")
 
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS cmd/*.cpp)
 add_executable(tensoropt ${program_sources})
 target_link_libraries(tensoropt PRIVATE tensoropt_library CLI11::CLI11 spdlog::spdlog nlohmann_json::nlohmann_json)
-target_link_libraries(tensoropt PRIVATE mimalloc tomlplusplus::tomlplusplus)
+target_link_libraries(tensoropt PRIVATE mimalloc tomlplusplus::tomlplusplus absl::strings)
 target_compile_definitions(tensoropt PRIVATE TENSOROPT_VERSION="${PROJECT_VERSION}")
 
 if(TENSOROPT_TESTS)

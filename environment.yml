@@ -17,3 +17,4 @@ dependencies:
   - tomlplusplus=3.3.0
   - mimalloc=3.4.1
   - zlib=1.3.2
+  - reproc-cpp=14.2

@@ -4,7 +4,7 @@ foreach(path IN LISTS FILES)
   file(READ "${ROOT}/${path}" text)
   string(APPEND rows "{\"${path}\", R\"embedded(${text})embedded\"},\n")
 endforeach()
-file(WRITE "${OUTPUT}" "#include \"passes/embedded_files.h\"
+file(WRITE "${OUTPUT}" "#include \"passes/target/embedded_files.h\"
 namespace tensoropt {
 std::span<const EmbeddedFile> embedded_files() {
   static constexpr EmbeddedFile kFiles[] = {${rows}};

@@ -2,7 +2,7 @@
 target_compile_options(tensoropt_library PRIVATE -O1)
 foreach(target tensoropt_library tensoropt tensoropt_tests tensoropt_fuzz)
   target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <filesystem> <map> <unordered_map> <unordered_set>
-                            [["passes/rewriter.h"]] [["ir/text.h"]])
+                            [["passes/rewrite/rewriter.h"]] [["support/text.h"]])
   # For ccache.
   target_compile_options(${target} PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
 endforeach()

@@ -25,7 +25,7 @@ const Command& optimize_command() {
 }
 
 const Command& take_command(std::vector<std::string>& arguments) {
-  const auto word = std::ranges::find_if_not(arguments, may_precede_command);
+  const auto word = arguments.begin() + static_cast<ptrdiff_t>(place_of_command(arguments));
   if (word == arguments.end()) return optimize_command();
   const auto command = std::ranges::find(named_commands(), *word, &Command::name);
   if (command == named_commands().end()) return optimize_command();
@@ -33,7 +33,27 @@ const Command& take_command(std::vector<std::string>& arguments) {
   return *command;
 }
 
-bool may_precede_command(const std::string& argument) { return argument == "-q" || argument == "-v"; }
+size_t place_of_command(const std::vector<std::string>& arguments) {
+  const std::vector<Option> options = arguments.empty() || !arguments[0].starts_with('-')
+                                          ? std::vector<Option>()
+                                          : CommandLine::options_of(run_optimize);
+  size_t place = 0;
+  for (; place < arguments.size() && arguments[place].size() > 1 && arguments[place].starts_with('-'); ++place) {
+    // After these, a model may be named as a command is.
+    if (arguments[place] == "--" || arguments[place].starts_with("-o") || arguments[place].starts_with("--out-dir") ||
+        arguments[place] == "--output" || arguments[place].starts_with("--output="))
+      return arguments.size();
+    if (option_with_value(options, arguments[place]) != nullptr) ++place;
+  }
+  return std::min(place, arguments.size());
+}
+
+const Option* option_with_value(const std::vector<Option>& options, const std::string& word) {
+  const auto found = std::ranges::find_if(options, [&](const Option& option) {
+    return word == "--" + option.name || (!option.letter.empty() && word == '-' + option.letter);
+  });
+  return found == options.end() || found->type == Option::Type::kFlag ? nullptr : &*found;
+}
 
 std::vector<CommandOptions> configurable_commands() {
   std::vector<CommandOptions> all{{optimize_command().name, CommandLine::options_of(run_optimize)}};

@@ -2,7 +2,7 @@
 // Completion and --config call them just to hear the options, so none may act before parse().
 #pragma once
 
-#include "cmd/command_line.h"
+#include "cmd/options/command_line.h"
 
 namespace tensoropt {
 
@@ -32,7 +32,10 @@ const std::vector<Command>& named_commands();
 const Command& optimize_command();
 // Removes the command's name from the arguments, if it is there.
 const Command& take_command(std::vector<std::string>& arguments);
-bool may_precede_command(const std::string& argument);
+// The index of the first argument that is neither an option nor its value; their number if no command can stand there.
+size_t place_of_command(const std::vector<std::string>& arguments);
+// The option that the word names, if it takes the next word as its value.
+const Option* option_with_value(const std::vector<Option>& options, const std::string& word);
 // Those that take --config.
 std::vector<CommandOptions> configurable_commands();
 

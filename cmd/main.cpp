@@ -1,19 +1,16 @@
-#include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <new>
 
 #include "cmd/commands.h"
 #include "cmd/completion/candidates.h"
-#include "cmd/console.h"
-#include "cmd/crash.h"
-#include "cmd/probe/runner.h"
-#include "ir/errors.h"
-#include "ir/staging.h"
-#include "ir/text.h"
+#include "cmd/output/bug_report.h"
+#include "cmd/output/console.h"
+#include "support/errors.h"
+#include "support/signals.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -26,7 +23,7 @@ std::string overview() {
 }
 
 void reject_misspelt_command(const std::vector<std::string>& arguments) {
-  const auto word = std::ranges::find_if_not(arguments, may_precede_command);
+  const auto word = arguments.begin() + static_cast<ptrdiff_t>(place_of_command(arguments));
   std::error_code ignored;
   if (word == arguments.end() || word->find_first_of("./-") != std::string::npos ||
       std::filesystem::exists(*word, ignored)) {
@@ -55,20 +52,8 @@ int dispatch(std::vector<std::string> arguments) {
   return command.run(command_line);
 }
 
-void clean_up_and_die(int signal) {
-  probe::end_running_command();
-  remove_staging_folders();
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
-}
-
-void handle_signals() {
-  for (const int signal : kEndingSignals) {
-    if (std::signal(signal, clean_up_and_die) == SIG_IGN) std::signal(signal, SIG_IGN);
-  }
-  // A closed pipe and a file size limit then show as failed writes.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+std::string crash_message(std::string_view cause) {
+  return cat("tensoropt: error: ", bug_report(cat("crashed (", cause, ')')), '\n');
 }
 
 int run(const std::vector<std::string>& arguments) {
@@ -92,8 +77,8 @@ int run(const std::vector<std::string>& arguments) {
 }  // namespace tensoropt
 
 int main(int argc, char** argv) {
-  tensoropt::handle_signals();
-  tensoropt::report_crashes();
+  tensoropt::clean_up_when_ended();
+  tensoropt::report_crashes(tensoropt::crash_message, tensoropt::kExitBug);
   // ONNX Runtime may still be loading on another thread, and nothing is left to flush.
   std::_Exit(tensoropt::run({argv + 1, argv + argc}));
 }

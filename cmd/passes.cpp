@@ -1,7 +1,7 @@
 #include "cmd/commands.h"
-#include "cmd/console.h"
-#include "cmd/json.h"
-#include "cmd/table.h"
+#include "cmd/output/console.h"
+#include "cmd/output/json.h"
+#include "cmd/output/table.h"
 #include "passes/registry.h"
 
 namespace tensoropt {

@@ -1,13 +1,13 @@
 #include "cmd/commands.h"
-#include "cmd/console.h"
-#include "cmd/json.h"
-#include "cmd/model_flags.h"
-#include "cmd/table.h"
-#include "ir/errors.h"
+#include "cmd/options/model_flags.h"
+#include "cmd/output/console.h"
+#include "cmd/output/json.h"
+#include "cmd/output/table.h"
 #include "ir/onnx/read.h"
 #include "ir/shapes/lost_shapes.h"
-#include "ir/text.h"
 #include "passes/pipeline.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

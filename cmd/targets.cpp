@@ -1,9 +1,9 @@
 #include "cmd/commands.h"
-#include "cmd/console.h"
-#include "cmd/json.h"
-#include "cmd/table.h"
-#include "ir/text.h"
-#include "passes/legalize/profile.h"
+#include "cmd/output/console.h"
+#include "cmd/output/json.h"
+#include "cmd/output/table.h"
+#include "passes/target/profile.h"
+#include "support/text.h"
 
 namespace tensoropt {
 

@@ -1,9 +1,10 @@
+#include "backends/guarded_verification.h"
 #include "cmd/commands.h"
-#include "cmd/console.h"
-#include "cmd/model_flags.h"
-#include "cmd/progress_bar.h"
-#include "cmd/summary.h"
-#include "ir/runtime/guarded_verification.h"
+#include "cmd/options/model_flags.h"
+#include "cmd/output/console.h"
+#include "cmd/output/json.h"
+#include "cmd/output/progress_bar.h"
+#include "cmd/output/verification.h"
 
 namespace tensoropt {
 
@@ -23,11 +24,12 @@ int run_verify(CommandLine& command_line) {
   if (!command_line.parse()) return kExitDone;
 
   show_progress();
+  log_progress();
   VerifyOptions options = flags.options();
   options.assumptions = assumptions;
   const Verification verification = verify_models_guarded(reference, candidate, options);
   erase_progress();
-  if (format == "json") print_result(verification_json(verification));
+  if (format == "json") print_result(render_json(verification_json(verification)));
   if (format == "table" && verbosity() != Verbosity::kQuiet) print_result(verification_text(verification));
   if (verification.verdict == Verification::Verdict::kEqual) return kExitDone;
   log_error(verification.problem);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "ir/hash.h"
+#include "support/hash.h"
 
 namespace tensoropt {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "ir/errors.h"
 #include "ir/node_queries.h"
-#include "ir/text.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

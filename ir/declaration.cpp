@@ -2,7 +2,7 @@
 
 #include "ir/dim/pool.h"
 #include "ir/dim/syntax.h"
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 #include <limits>
 
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -45,6 +45,8 @@ constexpr std::array<Description, kElemTypeCount> kTypes{{
     {"float8e8m0", 8},
     {"uint2", 2},
     {"int2", 2},
+    {"float6e2m3", 6},
+    {"float6e3m2", 6},
 }};
 
 const Description& describe(ElemType type) { return kTypes[type_bit(type) != 0 ? static_cast<size_t>(type) : 0]; }

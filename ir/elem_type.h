@@ -36,8 +36,10 @@ enum class ElemType : int32_t {  // NOLINT(performance-enum-size)
   kFloat8E8M0 = 24,
   kUint2 = 25,
   kInt2 = 26,
+  kFloat6E2M3 = 27,
+  kFloat6E3M2 = 28,
 };
-inline constexpr int kElemTypeCount = 27;
+inline constexpr int kElemTypeCount = 29;
 
 // 0 for strings and for types that this release does not know.
 int bit_width(ElemType type);

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <charconv>
 #include <unordered_set>
 
-#include "ir/errors.h"
-#include "ir/text.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -15,6 +16,18 @@ std::atomic<uint64_t> values_made = 0;
 template <typename List>
 const typename List::value_type* single(const Attribute* attribute) {
   return attribute != nullptr && !attribute->list<List>().empty() ? attribute->list<List>().data() : nullptr;
+}
+
+template <typename Number>
+Number parsed(std::string_view text) {
+  Number number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
+std::string_view default_of(const Node& node, std::string_view name) {
+  const AttributeSchema* declared = node.schema != nullptr ? node.schema->attribute(name) : nullptr;
+  return declared != nullptr ? declared->fallback : "";
 }
 
 }  // namespace
@@ -90,6 +103,18 @@ float Node::float_attr(std::string_view attribute_name, float fallback) const {
 std::string_view Node::string_attr(std::string_view attribute_name, std::string_view fallback) const {
   const std::string* value = single<Attribute::Strings>(attribute(attribute_name));
   return value != nullptr ? *value : fallback;
+}
+
+int64_t Node::int_attr(std::string_view attribute_name) const {
+  return int_attr(attribute_name, parsed<int64_t>(default_of(*this, attribute_name)));
+}
+
+float Node::float_attr(std::string_view attribute_name) const {
+  return float_attr(attribute_name, parsed<float>(default_of(*this, attribute_name)));
+}
+
+std::string_view Node::string_attr(std::string_view attribute_name) const {
+  return string_attr(attribute_name, default_of(*this, attribute_name));
 }
 
 const Ints* Node::ints_attr(std::string_view attribute_name) const {
@@ -253,6 +278,10 @@ void for_each_dependency(Node& node, const std::function<void(Value&)>& visit) {
     for (Node& inner : subgraph->nodes()) for_each_dependency(inner, visit_outer);
     for_each_dependency(subgraph->sink(), visit_outer);
   }
+}
+
+std::string qualified_op(const Node& node) {
+  return canonical_domain(node.domain).empty() ? node.op_type : cat(node.domain, '.', node.op_type);
 }
 
 std::string describe(const Node& node) {

@@ -128,6 +128,10 @@ class Node {
   int64_t int_attr(std::string_view attribute_name, int64_t fallback) const;
   float float_attr(std::string_view attribute_name, float fallback) const;
   std::string_view string_attr(std::string_view attribute_name, std::string_view fallback) const;
+  // With the default of the node's schema; 0 or "" where that has none.
+  int64_t int_attr(std::string_view attribute_name) const;
+  float float_attr(std::string_view attribute_name) const;
+  std::string_view string_attr(std::string_view attribute_name) const;
   const Ints* ints_attr(std::string_view attribute_name) const;
   const Tensor* tensor_attr(std::string_view attribute_name) const;
   Graph* graph_attr(std::string_view attribute_name) const;
@@ -224,6 +228,8 @@ void for_each_value(Graph& graph, const std::function<void(Value&)>& visit);
 // The node's inputs, and the outer values that its subgraphs capture.
 void for_each_dependency(Node& node, const std::function<void(Value&)>& visit);
 
+// "Relu" or "com.microsoft.Gelu".
+std::string qualified_op(const Node& node);
 // "Add node 'layer1/add'", or by its first output if it has no name.
 std::string describe(const Node& node);
 

@@ -9,6 +9,8 @@
 
 namespace tensoropt {
 
+inline constexpr int64_t kNewestIrVersion = 14;
+
 struct OpsetImport {
   std::string domain;
   int64_t version = 0;

@@ -74,7 +74,7 @@ std::optional<std::vector<bool>> axis_mask(const Ints& axes, size_t rank) {
 }
 
 std::optional<std::vector<bool>> reduced_axes(const Node& node, size_t rank) {
-  if (node.op == Op::ArgMax || node.op == Op::ArgMin) return axis_mask({node.int_attr("axis", 0)}, rank);
+  if (node.op == Op::ArgMax || node.op == Op::ArgMin) return axis_mask({node.int_attr("axis")}, rank);
   const IntsParameter axes = ints_parameter(node, "axes", 1);
   if (axes.is_given && !axes.values) return std::nullopt;
   if (axes.values && !axes.values->empty()) return axis_mask(*axes.values, rank);
@@ -199,6 +199,20 @@ bool may_decide_a_size(const Value& source) {
     }
   }
   return false;
+}
+
+std::optional<Shape> stretched_shape(const Node& node, size_t input) {
+  if (node.op != Op::Attention) return node.output().type.shape;
+  const auto dim = [&](size_t operand, int64_t axis) {
+    const Value& value = node.input(operand);
+    const auto index = value.has_shape() ? normalize_axis(axis, value.rank()) : std::nullopt;
+    return index ? value.shape()[*index] : Dim::unknown();
+  };
+  if (!node.input(0).has_shape()) return std::nullopt;
+  const Dim keys = dim(1, -2) + (node.optional_input(4) != nullptr ? dim(4, 2) : 0);
+  // From opset 24 a mask that stops short of the keys is padded, not stretched.
+  return Shape{dim(0, 0), node.input(0).rank() == 3 ? node.int_attr("q_num_heads") : dim(0, 1), dim(0, -2),
+               node.version() >= 24 && !node.input(input).is_scalar() ? dim(input, -1) : keys};
 }
 
 }  // namespace tensoropt

@@ -56,6 +56,9 @@ std::optional<Shape> pad_amounts(const Node& pad, size_t rank);
 // ONNX ties their shapes to the operand's, so it cannot be reshaped or broadcast without them.
 std::vector<size_t> tied_parameters(const Node& product, size_t operand);
 
+// The shape that a broadcasting operand stretches to: the result's, but the scores' for the mask of an Attention.
+std::optional<Shape> stretched_shape(const Node& node, size_t input);
+
 // Whether an attribute takes its value from the caller of the node's function.
 bool has_references(const Node& node);
 

@@ -23,6 +23,8 @@ struct AttributeSchema {
   std::string_view name;
   AttrKind kind;
   bool required;
+  // The default, with commas between the items of a list; empty if there is none.
+  std::string_view fallback;
 };
 
 struct Schema {

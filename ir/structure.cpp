@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "ir/errors.h"
-#include "ir/text.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

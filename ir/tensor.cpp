@@ -5,10 +5,10 @@
 #include <cmath>
 #include <cstring>
 
-#include "ir/errors.h"
-#include "ir/hash.h"
 #include "ir/onnx/tensor_fields.h"
-#include "ir/text.h"
+#include "support/errors.h"
+#include "support/hash.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/blob.h"
 #include "ir/type.h"
+#include "support/blob.h"
 
 namespace tensoropt {
 

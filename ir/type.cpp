@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/structure.h"
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "passes/driver.h"
 #include "passes/pipeline.h"
+#include "passes/rewrite/driver.h"
 
 namespace tensoropt {
 

@@ -3,20 +3,24 @@
 #include <algorithm>
 #include <chrono>
 
-#include "ir/errors.h"
 #include "ir/shapes/inference.h"
 #include "ir/shapes/store.h"
 #include "ir/structure.h"
-#include "ir/text.h"
-#include "passes/driver.h"
 #include "passes/explain.h"
 #include "passes/interface/edits.h"
 #include "passes/legalize/lift_io.h"
 #include "passes/legalize/named_broadcast.h"
+#include "passes/legalize/ways_out.h"
+#include "passes/opset/adapt.h"
 #include "passes/opset/convert.h"
+#include "passes/opset/ir_version.h"
+#include "passes/opset/missing_kernels.h"
 #include "passes/registry.h"
+#include "passes/rewrite/driver.h"
 #include "passes/simplify/inline_functions.h"
 #include "passes/simplify/passes.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -24,6 +28,13 @@ namespace {
 std::vector<const Pass*> in_stage(std::vector<const Pass*> passes, Pass::Stage stage) {
   std::erase_if(passes, [&](const Pass* pass) { return pass->stage != stage || pass->name == kInferShapes; });
   return passes;
+}
+
+Spellings spellings_of(const std::vector<const Pass*>& passes) {
+  Spellings spellings{.adapt = adapt_node};
+  for (const Pass* pass : passes)
+    spellings.all.insert(spellings.all.end(), pass->spellings.begin(), pass->spellings.end());
+  return spellings;
 }
 
 // Through IR 3, each initializer must be among the inputs.
@@ -56,14 +67,20 @@ class Pipeline {
         legality_(effective_profile(options)),
         rewriter_(model, options, legality_, result_.statistics),
         simplifier_(driver_for(in_stage(passes_, Pass::Stage::kSimplify))),
-        legalizer_(driver_for(in_stage(passes_, Pass::Stage::kLegalize))) {}
+        legalizer_(driver_for(in_stage(passes_, Pass::Stage::kLegalize))) {
+    rewriter_.set_spellings(spellings_of(passes_));
+    legality_.set_opset(opset_of(model.opsets));
+  }
 
   Result run() {
     result_.opset_before = result_.opset_after = opset_of(model_.opsets);
     const int64_t wanted_opset = choose_opset(result_.opset_before, options_, legality_.profile());
     const bool asks_for_more = options_.edits.any() || options_.inline_functions || options_.named_broadcast ||
-                               wanted_opset != result_.opset_before;
-    if (passes_.empty() && !asks_for_more && legality_.allows_everything()) return result_;
+                               wanted_opset != result_.opset_before || options_.opset || wanted_ir_version();
+    if (passes_.empty() && !asks_for_more && legality_.allows_everything()) {
+      result_.unjudged = unjudged_nodes(model_, legality_);
+      return result_;
+    }
 
     prepare();
     if (wanted_opset < result_.opset_before) {
@@ -72,6 +89,9 @@ class Pipeline {
       simplifier_.run_to_fixed_point();
       infer();
     }
+    // Only a user who chose the opset, and no backend, is likely to mean ONNX Runtime.
+    const bool minds_kernels = options_.opset && wanted_opset != result_.opset_before && legality_.allows_everything();
+    const auto missing_before = minds_kernels ? operators_without_kernel(model_) : std::set<std::string>();
     if (wanted_opset != result_.opset_before) change_opset(wanted_opset);
     settle();
     if (options_.named_broadcast) settle_without_named_targets();
@@ -79,9 +99,15 @@ class Pipeline {
     rewriter_.collect_garbage();
     assign_names(model_);
     warn_of_impossible_subgraphs(model_);
-    std::ranges::move(findings(model_, legality_), std::back_inserter(result_.findings));
-    if (options_.named_broadcast && write_named_broadcasts(model_)) infer();
+    if (minds_kernels && result_.opset_after == wanted_opset) warn_of_missing_kernels(model_, missing_before);
+    if (!options_.named_broadcast) choose_ir_version();
     make_writable();
+    judge();
+    if (options_.named_broadcast) {
+      if (write_named_broadcasts(model_)) infer();
+      choose_ir_version();
+      make_writable();
+    }
     verify_structure(model_);
     return std::move(result_);
   }
@@ -121,8 +147,38 @@ class Pipeline {
     return driver_for({&inline_functions_pass()}).run_to_fixed_point();
   }
 
+  std::optional<int64_t> wanted_ir_version() const {
+    const std::optional<int64_t> most = legality_.profile().max_ir_version;
+    if (options_.ir_version && (*options_.ir_version < 3 || *options_.ir_version > most.value_or(kNewestIrVersion))) {
+      throw InputError(cat("--ir-version must be from 3 to ", most.value_or(kNewestIrVersion),
+                           most ? " for this target" : "", ", not ", *options_.ir_version));
+    }
+    return options_.ir_version || model_.ir_version <= most.value_or(INT64_MAX) ? options_.ir_version : most;
+  }
+
+  void choose_ir_version() {
+    if (options_.opset == result_.opset_after || result_.opset_after < result_.opset_before) lower_ir_version(model_);
+    const std::optional<int64_t> wanted = wanted_ir_version();
+    if (auto finding = wanted ? set_ir_version(model_, *wanted) : std::nullopt)
+      result_.findings.push_back(std::move(*finding));
+  }
+
+  void judge() {
+    // A conversion that failed has said why, which is more than that the version is wrong.
+    const auto is_explained = [&, failed = result_.findings](const Finding& finding) {
+      return std::ranges::count(failed, finding.kind, &Finding::kind) > 0;
+    };
+    std::vector<Complaint> complaints = audit(model_, legality_);
+    std::erase_if(complaints, [&](const Complaint& complaint) { return is_explained(complaint.finding); });
+    for (Chain& chain : find_ways_out(complaints, rewriter_))
+      result_.explanations.push_back({chain.op, chain.node, chain.story});
+    for (Complaint& complaint : complaints) result_.findings.push_back(std::move(complaint.finding));
+    result_.unjudged = unjudged_nodes(model_, legality_);
+  }
+
   void change_opset(int64_t opset) {
-    result_.findings = convert_opset(model_, opset);
+    result_.findings = convert_opset(model_, opset, options_, &result_.statistics);
+    legality_.set_opset(opset_of(model_.opsets));
     result_.opset_after = opset_of(model_.opsets);
     rewriter_.set_final_opset(INT64_MAX);
     infer();
@@ -163,7 +219,8 @@ class Pipeline {
   void make_writable() {
     assign_names(model_);
     list_initializers_as_inputs(model_);
-    store_shapes(model_, {is_selected(kInferShapes), options_.edits.fixes_shapes()});
+    store_shapes(model_, {is_selected(kInferShapes), options_.edits.fixes_shapes(), legality_.profile().stored_shapes,
+                          legality_.profile().dim_expressions});
   }
 
   void after_step(std::string_view step) {
@@ -207,6 +264,29 @@ void analyze(Model& model, const Options& options) {
   edit_interface(model, options.edits);
   assign_names(model);
   infer_shapes(model, {options.assumptions, true});
+}
+
+std::vector<Finding> check(Model& model, const Options& options) {
+  Legality legality(effective_profile(options));
+  legality.set_opset(opset_of(model.opsets));
+  std::vector<Complaint> complaints = audit(model, legality);
+  Statistics statistics;
+  Rewriter rewriter(model, options, legality, statistics);
+  rewriter.set_spellings(spellings_of(selected_passes(options)));
+  find_ways_out(complaints, rewriter);
+  std::vector<Finding> found;
+  for (Complaint& complaint : complaints) {
+    Finding& finding = found.emplace_back(std::move(complaint.finding));
+    // A remedy is for what the legalizer could not repair, and here it has not yet simplified.
+    const bool may_be_repaired =
+        finding.kind != "mistyped" && (finding.is_blocking || finding.kind == "absent" || finding.kind == "refused");
+    if (!finding.cure.empty() && !finding.is_blocking) {
+      finding.remedy = "run tensoropt with this target, which lowers it";
+    } else if (may_be_repaired && !finding.remedy.starts_with("--approximate")) {
+      finding.remedy = "run tensoropt with this target; if that is not enough, " + finding.remedy;
+    }
+  }
+  return found;
 }
 
 }  // namespace tensoropt

@@ -5,9 +5,10 @@
 #include <vector>
 
 #include "ir/model.h"
-#include "passes/legalize/finding.h"
-#include "passes/options.h"
-#include "passes/statistics.h"
+#include "passes/rewrite/options.h"
+#include "passes/rewrite/statistics.h"
+#include "passes/target/audit.h"
+#include "passes/target/finding.h"
 
 namespace tensoropt {
 
@@ -28,6 +29,9 @@ struct Result {
   // With Options::explain: why each Expand and each reshape to or from a scalar is still there.
   std::vector<Explanation> explanations;
 
+  // The nodes of which the profile says too little.
+  std::vector<Finding> unjudged;
+
   bool is_legal() const;
 };
 
@@ -36,6 +40,9 @@ Result optimize(Model& model, const Options& options = {});
 
 // Makes the interface edits and infers shapes, with no rewrite: what check, report and shapes look at.
 void analyze(Model& model, const Options& options);
+
+// What the target refuses in an analyzed model, each with the way out that fits it.
+std::vector<Finding> check(Model& model, const Options& options);
 
 // The target's profile with the broadcast form that the options ask for.
 Profile effective_profile(const Options& options);

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "ir/errors.h"
-#include "ir/text.h"
 #include "passes/legalize/passes.h"
 #include "passes/simplify/passes.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 
@@ -27,6 +27,7 @@ const std::vector<const Pass*>& all_passes() {
         &transposes_pass(),
         &slices_pass(),
         &splits_pass(),
+        &resampling_pass(),
         &unwrap_scalars_pass(),
         &sink_broadcasts_pass(),
         &sums_pass(),
@@ -47,7 +48,13 @@ const std::vector<const Pass*>& all_passes() {
 
 std::vector<std::string_view> rule_names(const Pass& pass) {
   std::vector<std::string_view> names = pass.sweep.rules;
-  for (const Rule& rule : pass.rules) names.push_back(rule.name);
+  for (const Rule& rule : pass.rules) {
+    if (!rule.name.empty()) names.push_back(rule.name);
+  }
+  // A rule with no name goes by that of the spelling that it finds.
+  for (const Spelling& spelling : pass.spellings) {
+    if (std::ranges::count(names, spelling.name) == 0) names.push_back(spelling.name);
+  }
   return names;
 }
 

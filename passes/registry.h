@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "passes/options.h"
-#include "passes/pass.h"
+#include "passes/rewrite/options.h"
+#include "passes/rewrite/pass.h"
 
 namespace tensoropt {
 

@@ -2,14 +2,14 @@
 
 #include "cmd/check/results.h"
 #include "cmd/commands.h"
-#include "cmd/console.h"
-#include "cmd/model_flags.h"
-#include "cmd/model_source.h"
-#include "cmd/prepare_for_audit.h"
-#include "ir/errors.h"
-#include "ir/text.h"
-#include "passes/legalize/audit.h"
+#include "cmd/options/model_flags.h"
+#include "cmd/options/model_source.h"
+#include "cmd/output/console.h"
 #include "passes/pipeline.h"
+#include "passes/prepare_for_audit.h"
+#include "passes/target/audit.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -22,11 +22,13 @@ Exit status: 0 all pass; 1 some model fails; 2 some file could not be checked.)"
 
 // Stored shapes are only hints, so writing them counts as no change.
 std::optional<Finding> pending_change(Model& model, const Options& options) {
+  const int64_t ir_version = model.ir_version;
   const Result result = optimize(model, options);
   std::vector<std::string> changes;
   for (const auto& [pass, count] : result.statistics.by_pass) changes.push_back(cat(pass, " (", count, ')'));
   if (result.opset_after != result.opset_before)
     changes.push_back(cat("opset ", result.opset_before, " to ", result.opset_after));
+  if (model.ir_version != ir_version) changes.push_back(cat("IR version ", ir_version, " to ", model.ir_version));
   if (!result.lifted.empty()) changes.push_back(cat("--lift-io (", result.lifted.size(), ')'));
   if (changes.empty()) return std::nullopt;
   return Finding{"change",
@@ -37,25 +39,22 @@ std::optional<Finding> pending_change(Model& model, const Options& options) {
                  "run tensoropt on it with the same options"};
 }
 
-std::vector<Finding> check_model(const std::string& path, const Options& options, bool fail_on_change) {
+void check_model(CheckedModel& checked, const Options& options, bool fail_on_change) {
+  const std::string& path = checked.path;
   ModelSource source(path);
   const auto model = source.read();
-  std::vector<Finding> found;
   try {
     prepare_for_audit(*model, options);
-    for (Complaint& complaint : audit(*model, Legality(effective_profile(options)))) {
-      Finding& finding = found.emplace_back(std::move(complaint.finding));
-      // A finding's remedy is for what the legalizer could not repair, and here it has not tried.
-      if (finding.is_blocking)
-        finding.remedy = "run tensoropt with this target; if that is not enough, " + finding.remedy;
-    }
+    checked.findings = check(*model, options);
+    Legality legality(effective_profile(options));
+    legality.set_opset(opset_of(model->opsets));
+    checked.unjudged = unjudged_nodes(*model, legality);
     if (auto change = fail_on_change ? pending_change(*source.read(), options) : std::nullopt)
-      found.push_back(std::move(*change));
+      checked.findings.push_back(std::move(*change));
   } catch (const InputError& error) {
     throw InputError(cat(printable(path), ": ", error.what()));
   }
   for (const std::string& warning : model->warnings) log_warning(cat(printable(path), ": ", warning));
-  return found;
 }
 
 }  // namespace
@@ -64,12 +63,14 @@ int run_check(CommandLine& command_line) {
   std::vector<std::string> paths;
   std::string format = "table";
   bool fail_on_change = false;
+  bool strict = false;
   ModelFlags flags;
   command_line.positional("MODEL", paths, "The models to check");
   command_line.choice("--format", format, {"table", "json", "junit", "github"}, "How the results are printed")
       .per_command();
   command_line.flag("--fail-on-change", fail_on_change,
                     "Also fail if optimizing, with the options below, would change the model");
+  command_line.flag("--strict", strict, "Also fail on nodes of which the profile says nothing");
   command_line.allow_config_file();
   flags.add_target_flags(command_line);
   flags.add_interface_flags(command_line);
@@ -83,7 +84,8 @@ int run_check(CommandLine& command_line) {
   for (const std::string& path : paths) {
     CheckedModel& model = results.models.emplace_back(CheckedModel{path});
     try {
-      model.findings = check_model(path, options, fail_on_change);
+      model.is_strict = strict;
+      check_model(model, options, fail_on_change);
       status = std::max(status, model.passed() ? kExitDone : kExitFailed);
     } catch (const InputError& error) {
       model.error = error.what();

@@ -3,19 +3,28 @@
 #include <algorithm>
 #include <set>
 
-#include "cmd/escape.h"
-#include "cmd/finding_json.h"
-#include "cmd/finding_text.h"
-#include "cmd/table.h"
-#include "ir/text.h"
+#include "cmd/output/escape.h"
+#include "cmd/output/finding_json.h"
+#include "cmd/output/finding_text.h"
+#include "cmd/output/table.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
 
 std::string outcome_of(const CheckedModel& model, const std::string& target) {
   if (!model.error.empty()) return "could not be checked";
-  if (model.passed()) return "legal for " + target;
-  return cat(model.findings.size(), model.findings.size() == 1 ? " problem for " : " problems for ", target);
+  if (model.findings.empty() && model.unjudged.empty()) return "legal for " + target;
+  const std::string count = model.findings.empty() ? "no known" : cat(model.findings.size());
+  return cat(count, model.findings.size() > 1 ? " problems for " : " problem for ", target,
+             model.unjudged.empty() ? "" : "; " + unjudged_text(model.unjudged));
+}
+
+// What makes the model fail.
+std::vector<Finding> failures_of(const CheckedModel& model) {
+  std::vector<Finding> failures = model.findings;
+  if (model.is_strict) failures.insert(failures.end(), model.unjudged.begin(), model.unjudged.end());
+  return failures;
 }
 
 std::string findings_text(const std::vector<Finding>& findings) {
@@ -35,7 +44,9 @@ std::string findings_text(const std::vector<Finding>& findings) {
 std::string check_text(const CheckResults& results) {
   std::string text;
   for (const CheckedModel& model : results.models) {
-    if (!model.findings.empty()) text += cat(text.empty() ? "" : "\n", findings_text(model.findings));
+    std::vector<Finding> listed = model.findings;
+    listed.insert(listed.end(), model.unjudged.begin(), model.unjudged.end());
+    if (!listed.empty()) text += cat(text.empty() ? "" : "\n", findings_text(listed));
     text += escape_for_log(cat(model.path, ": ", outcome_of(model, results.target))) + '\n';
   }
   if (results.models.size() == 1) return text;
@@ -46,7 +57,10 @@ std::string check_text(const CheckResults& results) {
 std::string check_json(const CheckResults& results) {
   Json models = Json::array();
   for (const CheckedModel& model : results.models) {
-    models.push_back({{"path", model.path}, {"passed", model.passed()}, {"violations", findings_json(model.findings)}});
+    models.push_back({{"path", model.path},
+                      {"passed", model.passed()},
+                      {"violations", findings_json(model.findings)},
+                      {"unjudged", findings_json(model.unjudged)}});
     if (!model.error.empty()) models.back()["error"] = model.error;
   }
   return render_json({{"format", 1},
@@ -68,9 +82,11 @@ std::string check_junit(const CheckResults& results) {
     } else if (!model.passed()) {
       ++failures;
       cases += cat("<failure message=\"", escape_for_xml(outcome_of(model, results.target)), "\">\n");
-      for (const Finding& finding : model.findings)
+      for (const Finding& finding : failures_of(model))
         cases += escape_for_xml(cat(finding.kind, ": ", finding_text(finding))) + '\n';
       cases += "</failure>";
+    } else if (!model.unjudged.empty()) {
+      cases += cat("<system-out>", escape_for_xml(unjudged_text(model.unjudged)), "</system-out>");
     }
     cases += "</testcase>\n";
   }
@@ -83,12 +99,14 @@ std::string check_junit(const CheckResults& results) {
 std::string check_github(const CheckResults& results) {
   std::string text;
   for (const CheckedModel& model : results.models) {
-    const auto annotate = [&](const std::string& title, const std::string& message) {
-      text += cat("::error file=", escape_for_workflow_property(model.path),
+    const auto annotate = [&](const std::string& title, const std::string& message, std::string_view level = "error") {
+      text += cat("::", level, " file=", escape_for_workflow_property(model.path),
                   ",title=", escape_for_workflow_property(title), "::", escape_for_workflow_message(message), '\n');
     };
+    if (!model.is_strict && !model.unjudged.empty())
+      annotate(cat("unjudged (", results.target, ')'), unjudged_text(model.unjudged), "warning");
     if (!model.error.empty()) annotate("could not be checked", model.error);
-    for (const Finding& finding : model.findings)
+    for (const Finding& finding : failures_of(model))
       annotate(cat(finding.kind, " (", results.target, ')'), finding_text(finding));
     text += escape_for_log(cat(model.path, ": ", outcome_of(model, results.target))) + '\n';
   }

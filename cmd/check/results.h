@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "passes/legalize/finding.h"
+#include "passes/target/finding.h"
 
 namespace tensoropt {
 
@@ -14,7 +14,10 @@ struct CheckedModel {
   // Why it could not be checked.
   std::string error;
 
-  bool passed() const { return findings.empty() && error.empty(); }
+  std::vector<Finding> unjudged;
+  bool is_strict = false;
+
+  bool passed() const { return findings.empty() && error.empty() && (!is_strict || unjudged.empty()); }
 };
 
 struct CheckResults {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cmd/commands.h"
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -26,15 +26,10 @@ struct Candidates {
   }
 };
 
-const Option* option_with_value(const std::vector<Option>& options, const std::string& word) {
-  const auto found = std::ranges::find_if(options, [&](const Option& option) {
-    return word == "--" + option.name || (!option.letter.empty() && word == '-' + option.letter);
-  });
-  return found == options.end() || found->type == Option::Type::kFlag ? nullptr : &*found;
-}
-
 void find_candidates(std::vector<std::string> before, Candidates& found) {
-  const bool may_be_command = std::ranges::all_of(before, may_precede_command);
+  std::vector<std::string> with_a_word = before;
+  with_a_word.emplace_back("word");
+  const bool may_be_command = place_of_command(with_a_word) == before.size();
   const std::vector<Option> options = CommandLine::options_of(take_command(before).run);
   const bool options_ended = std::ranges::count(before, "--") > 0;
   if (const Option* option = options_ended || before.empty() ? nullptr : option_with_value(options, before.back())) {

@@ -1,6 +1,6 @@
 // The scripts only pass the line on to the program (see candidates.h), so they never go out of date.
 #include "cmd/commands.h"
-#include "cmd/console.h"
+#include "cmd/output/console.h"
 
 namespace tensoropt {
 namespace {

@@ -4,13 +4,13 @@
 #include <set>
 #include <unordered_map>
 
-#include "cmd/prepare_for_audit.h"
 #include "cmd/report/unread_weights.h"
-#include "ir/text.h"
-#include "passes/legalize/audit.h"
-#include "passes/pass.h"
 #include "passes/pipeline.h"
+#include "passes/prepare_for_audit.h"
 #include "passes/registry.h"
+#include "passes/rewrite/pass.h"
+#include "passes/target/audit.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -30,7 +30,9 @@ bool has_kind(const NodeRecord& record, const Finding& finding) {
 class Trial {
  public:
   Trial(Model& model, Options options)
-      : model_(model), options_(std::move(options)), legality_(effective_profile(options_)) {}
+      : model_(model), options_(std::move(options)), legality_(effective_profile(options_)) {
+    legality_.set_opset(opset_of(model.opsets));
+  }
 
   Census run() {
     prepare_for_audit(model_, options_);
@@ -59,8 +61,7 @@ class Trial {
     for_each_node(model_, [&](Node& node) {
       indices[&node] = records.size();
       records.push_back(
-          {canonical_domain(node.domain).empty() ? node.op_type : cat(node.domain, '.', node.op_type),
-           finding_name(node),
+          {qualified_op(node), finding_name(node),
            std::ranges::any_of(node.inputs(), is_scalar) || std::ranges::any_of(node.outputs(), is_scalar),
            stretches_an_operand(node)});
       node.name = cat(kTag, indices[&node]);

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "passes/legalize/finding.h"
-#include "passes/options.h"
+#include "passes/rewrite/options.h"
+#include "passes/target/finding.h"
 
 namespace tensoropt {
 

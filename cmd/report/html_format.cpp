@@ -1,7 +1,7 @@
-#include "cmd/escape.h"
+#include "cmd/output/escape.h"
 #include "cmd/report/html_assets.h"
 #include "cmd/report/sections.h"
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

@@ -1,4 +1,4 @@
-#include "cmd/finding_json.h"
+#include "cmd/output/finding_json.h"
 #include "cmd/report/report.h"
 
 namespace tensoropt {

@@ -5,12 +5,13 @@
 #include <set>
 
 #include "cmd/commands.h"
-#include "cmd/console.h"
-#include "cmd/file_guard.h"
-#include "cmd/model_flags.h"
-#include "cmd/model_source.h"
-#include "ir/errors.h"
-#include "ir/text.h"
+#include "cmd/options/file_guard.h"
+#include "cmd/options/model_flags.h"
+#include "cmd/options/model_source.h"
+#include "cmd/output/console.h"
+#include "cmd/report/lowerings.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -19,6 +20,7 @@ constexpr const char* kExamples = R"(Examples:
   tensoropt report --target webnn
   tensoropt report --op Gather --target webnn --target coreml
   tensoropt report -o support.html
+  tensoropt report --lowerings --op Gelu
   tensoropt report model.onnx --target opencv4 --dim batch=1)";
 
 std::string format_for_path(const std::string& path) {
@@ -33,6 +35,15 @@ std::string render(const Report& report, const std::string& format, bool may_col
   if (format == "markdown") return report_markdown(report);
   if (format == "csv") return report_csv(report);
   return format == "html" ? report_html(report) : report_text(report, may_colour);
+}
+
+int deliver(const std::string& text, const std::string& output) {
+  if (output == "-") {
+    print_result(text);
+  } else {
+    write_file(output, text);
+  }
+  return kExitDone;
 }
 
 // ONNX's operators and those that the profiles add; with a model, those that it has.
@@ -88,6 +99,7 @@ int run_report(CommandLine& command_line) {
   std::vector<std::string> wanted_operators;
   std::string format;
   std::string output = "-";
+  bool lists_lowerings = false;
   ModelFlags flags;
   command_line.positional("MODEL", report.model, "Count this model's nodes, and try optimizing it", false);
   command_line.option("--op", "A,B", wanted_operators, "Show only these operators", true).offers(standard_operators);
@@ -97,6 +109,9 @@ int run_report(CommandLine& command_line) {
       .per_command();
   command_line.option("-o,--output", "FILE", output, "Where to write the report (default: standard output)")
       .file()
+      .per_command();
+  command_line
+      .flag("--lowerings", lists_lowerings, "Show instead how each operator can be spelled where a target lacks it")
       .per_command();
   command_line.allow_config_file();
   command_line.group("Target");
@@ -119,6 +134,12 @@ int run_report(CommandLine& command_line) {
     throw InputError("--broadcast, --lift-io and the options that edit a model need a MODEL");
   report.lists_every_node = verbosity() == Verbosity::kVerbose;
   spare_inputs(command_line, "the report", output);
+  if (format.empty()) format = format_for_path(output);
+  if (lists_lowerings) {
+    if (!report.model.empty())
+      throw InputError("--lowerings takes no MODEL; optimize it with --explain to see which are used");
+    return deliver(lowerings_report(wanted_operators, format), output);
+  }
   if (targets.empty()) {
     report.is_overview = report.model.empty() && wanted_operators.empty();
     targets = report.model.empty() ? builtin_profile_names() : std::vector<std::string>{"onnx"};
@@ -141,13 +162,7 @@ int run_report(CommandLine& command_line) {
       std::erase_if(target.census->records, [&](const NodeRecord& record) { return !operators.contains(record.op); });
     }
   }
-  const std::string text = render(report, format.empty() ? format_for_path(output) : format, output == "-");
-  if (output == "-") {
-    print_result(text);
-  } else {
-    write_file(output, text);
-  }
-  return kExitDone;
+  return deliver(render(report, format, output == "-"), output);
 }
 
 }  // namespace tensoropt

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cmd/report/census.h"
-#include "passes/legalize/scalar_support.h"
+#include "passes/target/scalar_support.h"
 
 namespace tensoropt {
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "cmd/report/unread_weights.h"
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

@@ -1,8 +1,8 @@
 // A report as headed tables, which the formats for reading share.
 #pragma once
 
+#include "cmd/output/table.h"
 #include "cmd/report/report.h"
-#include "cmd/table.h"
 
 namespace tensoropt {
 

@@ -1,6 +1,6 @@
-#include "cmd/escape.h"
+#include "cmd/output/escape.h"
 #include "cmd/report/sections.h"
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 

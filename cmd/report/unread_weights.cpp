@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "passes/simplify/folding.h"
+#include "passes/rewrite/folding.h"
 
 namespace tensoropt {
 namespace {

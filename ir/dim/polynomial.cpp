@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "ir/dim/expr.h"
-#include "ir/hash.h"
+#include "support/hash.h"
 
 namespace tensoropt {
 

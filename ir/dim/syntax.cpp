@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "ir/dim/expr.h"
-#include "ir/errors.h"
 #include "ir/limits.h"
-#include "ir/text.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

@@ -10,7 +10,7 @@
 #include "ir/onnx/named_references.h"
 #include "ir/onnx/tags.h"
 #include "ir/structure.h"
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -340,12 +340,11 @@ class Decoder {
 }  // namespace
 
 std::unique_ptr<Model> decode_model(const Blob& file, const std::string& path) {
-  constexpr int64_t kNewestIr = 13;
   auto model = std::make_unique<Model>();
   Decoder(file, path, *model).decode();
-  if (model->ir_version > kNewestIr) {
-    model->warn(
-        cat("IR version ", model->ir_version, " is newer than ", kNewestIr, "; unknown fields are carried through"));
+  if (model->ir_version > kNewestIrVersion) {
+    model->warn(cat("IR version ", model->ir_version, " is newer than ", kNewestIrVersion,
+                    "; unknown fields are carried through"));
   }
   bind_operators(*model);
   return model;

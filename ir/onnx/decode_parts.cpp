@@ -5,7 +5,7 @@
 #include "ir/limits.h"
 #include "ir/onnx/tags.h"
 #include "ir/onnx/tensor_fields.h"
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "ir/errors.h"
-#include "ir/text.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

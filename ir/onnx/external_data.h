@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/blob.h"
+#include "support/blob.h"
 
 namespace tensoropt {
 

@@ -3,9 +3,10 @@
 #include <filesystem>
 
 #include "ir/onnx/decode.h"
+#include "ir/onnx/proto_formats.h"
 #include "ir/onnx/text_format.h"
 #include "ir/onnx/wire.h"
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -40,10 +41,15 @@ std::string_view recognize_other_format(std::string_view bytes) {
   return {};
 }
 
-bool looks_like_text(std::string_view bytes) {
+// The extension decides; with none that is known, as on a pipe, the first characters do.
+FileFormat format_in(std::string_view bytes, const std::string& path) {
+  if (bytes.starts_with('\x08')) return FileFormat::kBinary;
+  if (is_text_path(path)) return format_of(path);
   if (bytes.starts_with("\xef\xbb\xbf")) bytes.remove_prefix(3);
   const std::string_view start = trim(bytes.substr(0, 256));
-  return start.starts_with('<') || start.starts_with('#');
+  if (start.starts_with('<') || start.starts_with('#')) return FileFormat::kOnnxText;
+  if (start.starts_with("ir_version")) return FileFormat::kTextProto;
+  return start.starts_with('{') ? FileFormat::kJson : FileFormat::kBinary;
 }
 
 std::unique_ptr<Model> decode_file(const Blob& file, const std::string& path) {
@@ -54,8 +60,9 @@ std::unique_ptr<Model> decode_file(const Blob& file, const std::string& path) {
   if (!other.empty() && !is_binary) throw InputError(other);
   std::error_code ignored;
   const std::string home = path != "-" && std::filesystem::is_regular_file(path, ignored) ? path : "";
-  if (!is_binary && (is_text_path(path) || looks_like_text(bytes)))
-    return decode_model(Blob(text_to_binary(bytes)), home);
+  const FileFormat format = format_in(bytes, path);
+  if (format == FileFormat::kOnnxText) return decode_model(Blob(text_to_binary(bytes)), home);
+  if (format != FileFormat::kBinary) return decode_model(Blob(proto_text_to_binary(bytes, format)), home);
   try {
     return decode_model(file, home);
   } catch (const wire::FormatError& error) {
@@ -67,14 +74,18 @@ std::unique_ptr<Model> decode_file(const Blob& file, const std::string& path) {
 
 }  // namespace
 
-bool is_text_path(std::string_view path) { return lowercase(path).ends_with(".onnxtxt"); }
+bool is_text_path(std::string_view path) { return format_of(path) != FileFormat::kBinary; }
 
 std::unique_ptr<Model> parse_model_text(std::string_view text) { return decode_model(Blob(text_to_binary(text))); }
 
 std::unique_ptr<Model> read_model(const std::string& path) {
   const Blob file = Blob::map_file(path);
   try {
-    return decode_file(file, path);
+    auto model = decode_file(file, path);
+    // A writer takes the graph away before it touches the data, so a graph that is still there goes with this data.
+    if (!model->data_files.empty() && !file.is_still_at(path))
+      throw InputError("another run replaced it while it was read; run again");
+    return model;
   } catch (const InputError& error) {
     throw InputError(cat(path == "-" ? "standard input" : printable(path), ": ", error.what()));
   }

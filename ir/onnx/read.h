@@ -4,7 +4,7 @@
 
 namespace tensoropt {
 
-// Binary ONNX or ONNX text; "-" is standard input. Weights stay on disk.
+// Binary ONNX, ONNX text, or protobuf's text or JSON; "-" is standard input. Weights stay on disk.
 // Throws InputError, which names the file.
 std::unique_ptr<Model> read_model(const std::string& path);
 

@@ -7,7 +7,7 @@
 #include "ir/onnx/decode.h"
 #include "ir/onnx/decode_parts.h"
 #include "ir/onnx/encode.h"
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -35,7 +35,13 @@ onnx::NodeProto to_proto(const Node& node) {
 }
 
 const onnx::OpSchema* registry_schema(const Node& node) {
-  return onnx::OpSchemaRegistry::Schema(node.op_type, node.version(), std::string(node.schema->domain));
+  const onnx::OpSchema* schema =
+      onnx::OpSchemaRegistry::Schema(node.op_type, node.version(), std::string(node.schema->domain));
+  // The registry lacks the newest versions. The one before stands in, unless the node uses what is new.
+  const auto is_known = [&](const Attribute& attribute) { return schema->attributes().contains(attribute.name); };
+  const bool fits = schema != nullptr && std::ssize(node.outputs()) <= schema->max_output() &&
+                    std::ranges::all_of(node.attributes, is_known);
+  return fits ? schema : nullptr;
 }
 
 // Symbolic dims cross into ONNX as their numbers in this list.

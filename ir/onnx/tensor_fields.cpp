@@ -5,7 +5,7 @@
 
 #include "ir/onnx/tags.h"
 #include "ir/tensor.h"
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -27,6 +27,17 @@ uint32_t field_for(ElemType elem) {
 
 // Types of under a byte come packed, a byte an entry.
 size_t entry_width(ElemType elem) { return static_cast<size_t>(std::max(bit_width(elem) / 8, 1)); }
+
+// But six-bit floats come an element an entry, and raw data has them as one stream of bits.
+constexpr int kUnpackedWidth = 6;
+
+std::string packed_bits(std::string_view entries) {
+  std::string bytes((entries.size() * kUnpackedWidth + 7) / 8, '\0');
+  for (size_t bit = 0; bit < entries.size() * kUnpackedWidth; ++bit)
+    bytes[bit / 8] =
+        static_cast<char>(bytes[bit / 8] | (entries[bit / kUnpackedWidth] >> bit % kUnpackedWidth & 1) << bit % 8);
+  return bytes;
+}
 
 }  // namespace
 
@@ -56,6 +67,7 @@ Blob decode_number_fields(const Blob& fields, ElemType elem, int64_t count) {
       }
     }
   }
+  if (bit_width(elem) == kUnpackedWidth) bytes = packed_bits(bytes);
   if (bytes.size() != wanted)
     throw InputError(cat("its dims call for ", wanted, " bytes of ", elem, " but it has ", bytes.size()));
   return Blob(std::move(bytes));

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/blob.h"
 #include "ir/elem_type.h"
+#include "support/blob.h"
 
 namespace tensoropt {
 

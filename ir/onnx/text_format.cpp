@@ -10,7 +10,7 @@
 #include "ir/limits.h"
 #include "ir/onnx/decode.h"
 #include "ir/onnx/encode.h"
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstring>
 
-#include "ir/progress.h"
+#include "support/progress.h"
 
 namespace tensoropt::wire {
 namespace {

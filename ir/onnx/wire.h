@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/blob.h"
-#include "ir/errors.h"
+#include "support/blob.h"
+#include "support/errors.h"
 
 namespace tensoropt::wire {
 

@@ -1,19 +1,18 @@
 #include "ir/onnx/write.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
 
-#include "ir/blob.h"
-#include "ir/file.h"
 #include "ir/limits.h"
 #include "ir/onnx/encode.h"
+#include "ir/onnx/proto_formats.h"
 #include "ir/onnx/read.h"
 #include "ir/onnx/text_format.h"
-#include "ir/progress.h"
-#include "ir/text.h"
+#include "support/blob.h"
+#include "support/file.h"
+#include "support/progress.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -21,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kBinaryName = "staged.onnx";
-constexpr std::string_view kTextName = "staged.onnxtxt";
+constexpr std::string_view kTextName = "staged.text";
 
 // Links count, since the input may be reached through one.
 bool would_replace(const fs::path& path, const fs::path& file) {
@@ -53,7 +52,9 @@ StagedModel::StagedModel(Model& model, std::string destination, WriteOptions opt
   size_ = message.size();
   message.write_to(folder_.create(kBinaryName).get(), destination_);
   if (is_text_path(destination_)) {
-    const std::string text = model_to_text(model);
+    const FileFormat format = format_of(destination_);
+    const std::string text =
+        format == FileFormat::kOnnxText ? model_to_text(model) : model_to_proto_text(model, format);
     write_all(folder_.create(kTextName).get(), text, destination_);
     size_ = text.size();
   }
@@ -107,7 +108,9 @@ void StagedModel::replace_source() {
   const std::string interim_path = beside(destination_, interim_name);
   write_graph("interim.onnx", interim_name);
   folder_.flush("interim.onnx");
-  if (link(folder_.path_of(data_name_).c_str(), interim_path.c_str()) != 0) {
+  std::error_code error;
+  fs::create_hard_link(folder_.path_of(data_name_), interim_path, error);
+  if (error) {
     // The file system has no hard links.
     Blob::lazy_file(folder_.path_of(data_name_)).write_to(folder_.create("interim.data").get(), interim_path);
     folder_.flush("interim.data");
@@ -116,7 +119,7 @@ void StagedModel::replace_source() {
   folder_.publish("interim.onnx", destination_);
   folder_.publish(data_name_, beside(destination_, data_name_));
   folder_.publish(kBinaryName, destination_);
-  unlink(interim_path.c_str());
+  fs::remove(interim_path, error);
 }
 
 void StagedModel::commit() {
@@ -127,18 +130,19 @@ void StagedModel::commit() {
     folder_.flush(name);
     if (!data_name_.empty()) folder_.flush(data_name_);
   }
-  if (!data_name_.empty()) {
-    const std::string data_path = beside(destination_, data_name_);
-    std::error_code ignored;
-    if (fs::is_directory(data_path, ignored))
-      throw InputError(cat(quote(data_path), " is a folder; choose another output"));
-    if (fs::exists(data_path, ignored)) {
-      if (replaces_source) return replace_source();
-      // An earlier output must not meet the new weights.
-      if (unlink(destination_.c_str()) != 0 && errno != ENOENT) throw_system_error("cannot replace", destination_);
-    }
-    folder_.publish(data_name_, data_path);
-  }
+  if (data_name_.empty()) return folder_.publish(name, destination_);
+  const std::string data_path = beside(destination_, data_name_);
+  std::error_code ignored;
+  if (fs::is_directory(data_path, ignored))
+    throw InputError(cat(quote(data_path), " is a folder; choose another output"));
+  // Whoever holds the lock of the file at `data_path` may replace the pair. The new file comes there locked.
+  const FileHandle new_data_lock = lock_file(folder_.path_of(data_name_));
+
+  const FileHandle old_data_lock = lock_file(data_path);
+  if (replaces_source && fs::file_size(data_path, ignored) > 0) return replace_source();
+  // An earlier output must not meet the new weights.
+  if (!replaces_source) remove_file(destination_);
+  folder_.publish(data_name_, data_path);
   folder_.publish(name, destination_);
 }
 

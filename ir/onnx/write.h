@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "ir/model.h"
-#include "ir/staging.h"
+#include "support/staging.h"
 
 namespace tensoropt {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdio>
 
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -39,8 +39,10 @@ Difference compare_numbers(const Tensor& reference, const Tensor& candidate, con
   const std::vector<double> got = candidate.doubles();
   const bool rounds = is_float(reference.elem);
   const double usual = tolerance.half_precision || is_half(reference.elem) ? 2e-2 : 1e-4;
-  const double rtol = rounds ? tolerance.rtol.value_or(usual) : 0;
-  const double atol = rounds ? tolerance.atol.value_or(usual / 10 * scale_of(wanted)) : 0;
+  const double rtol = rounds ? tolerance.rtol.value_or(usual + tolerance.allowance) : 0;
+  const double scale = scale_of(wanted);
+  const double atol =
+      rounds ? tolerance.atol.value_or(usual / 10 * scale + tolerance.allowance * std::max(scale, 1.0)) : 0;
 
   Difference difference;
   double worst_excess = 0;

@@ -18,6 +18,8 @@ struct Tolerance {
   bool half_precision = false;
   // Compare types and shapes alone.
   bool ignore_values = false;
+  // For approximations: added to the default rtol and, times that magnitude or at least 1, to the default atol.
+  double allowance = 0;
 };
 
 struct Difference {

@@ -4,7 +4,8 @@
 
 #include "ir/model.h"
 #include "ir/onnx/encode.h"
-#include "ir/text.h"
+#include "ir/runtime/integer_arithmetic.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -18,20 +19,21 @@ bool would_trap(const Node& node, const std::vector<TensorPtr>& operands) {
          (std::ranges::count(divisors, -1) > 0 && std::ranges::any_of(operands[0]->ints(), is_least));
 }
 
-std::string single_node_model(const Node& node, const std::vector<TensorPtr>& operands, int64_t opset) {
+std::string single_node_model(const Node& node, const std::vector<ElemType>& elems, int64_t opset) {
   Model model;
   model.ir_version = 10;
   model.graph.name = "fold";
   // The runtime may not know the model's opset, but it may know an older one with the same operator.
   constexpr int64_t kOldEnough = 21;
-  set_opset(model.opsets, node.schema->domain, std::max<int64_t>(node.version(), std::min(opset, kOldEnough)));
+  set_opset(model.opsets, node.schema->domain,
+            std::min(std::max<int64_t>(node.version(), std::min(opset, kOldEnough)), kRuntimeOpset));
   Node& copy = model.graph.insert_node();
   copy.op_type = node.op_type;
   copy.domain = node.schema->domain;
   copy.attributes = node.attributes;
-  for (size_t i = 0; i < operands.size(); ++i) {
-    Value* input = operands[i] ? &model.graph.add_input(cat('x', i)) : nullptr;
-    if (input != nullptr) input->declared = std::make_shared<ValueInfo>("", declare(Type::tensor(operands[i]->elem)));
+  for (size_t i = 0; i < elems.size(); ++i) {
+    Value* input = elems[i] != ElemType::kUndefined ? &model.graph.add_input(cat('x', i)) : nullptr;
+    if (input != nullptr) input->declared = std::make_shared<ValueInfo>("", declare(Type::tensor(elems[i])));
     copy.set_input(i, input);
   }
   for (const Value* output : node.outputs()) {
@@ -63,8 +65,14 @@ TensorPtr Evaluator::keep(Tensor tensor) {
 std::optional<std::vector<TensorPtr>> Evaluator::evaluate(const Node& node, const std::vector<TensorPtr>& operands,
                                                           int64_t opset) {
   if (node.schema == nullptr || !node.subgraphs.empty() || would_trap(node, operands)) return std::nullopt;
+  if (is_integer_arithmetic(node, operands)) {
+    std::optional<Tensor> result = compute_integers(node, operands);
+    return result ? std::optional(std::vector{keep(std::move(*result))}) : std::nullopt;
+  }
   warm_up_runtime();
-  const auto [entry, first] = sessions_.try_emplace(single_node_model(node, operands, opset));
+  std::vector<ElemType> elems;
+  for (const TensorPtr& operand : operands) elems.push_back(operand ? operand->elem : ElemType::kUndefined);
+  const auto [entry, first] = sessions_.try_emplace(single_node_model(node, elems, opset));
   try {
     if (first) entry->second = Session::from_bytes(entry->first);
     if (!entry->second) return std::nullopt;
@@ -83,6 +91,19 @@ std::optional<std::vector<TensorPtr>> Evaluator::evaluate(const Node& node, cons
   } catch (const RunError&) {
     return std::nullopt;
   }
+}
+
+bool lacks_kernel(const Node& node, int64_t opset) try {
+  std::vector<ElemType> elems;
+  for (const Value* input : node.inputs()) {
+    if (input != nullptr && (!input->type.is_tensor() || input->elem() == ElemType::kUndefined)) return false;
+    elems.push_back(input != nullptr ? input->elem() : ElemType::kUndefined);
+  }
+  warm_up_runtime();
+  Session::from_bytes(single_node_model(node, elems, opset));
+  return false;
+} catch (const RunError& error) {
+  return std::string_view(error.what()).find("Could not find an implementation") != std::string_view::npos;
 }
 
 }  // namespace tensoropt

@@ -22,4 +22,7 @@ class Evaluator {
   uint64_t bytes_in_memory_ = 0;
 };
 
+// Whether the runtime has no kernel for the node's operator, version and types. False where the types are not known.
+bool lacks_kernel(const Node& node, int64_t opset);
+
 }  // namespace tensoropt

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "ir/errors.h"
 #include "ir/limits.h"
-#include "ir/text.h"
+#include "ir/runtime/pickled_strings.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -33,6 +34,8 @@ Ints parse_dims(std::string_view text) {
 ElemType elem_of(char code, int64_t width) {
   if (code == 'U' || code == 'S') return ElemType::kString;
   if (code == 'b' && width == 1) return ElemType::kBool;
+  // NumPy has no code for the bfloat16 of ml_dtypes, and saves it as two opaque bytes.
+  if (code == 'V' && width == 2) return ElemType::kBfloat16;
   const char* family = code == 'f' ? "float" : (code == 'i' ? "int" : (code == 'u' ? "uint" : "complex"));
   const auto elem = std::strchr("fiuc", code) != nullptr ? parse_elem_type(cat(family, width * 8)) : std::nullopt;
   if (!elem) throw InputError("its dtype is none that ONNX has; use numbers, booleans or strings");
@@ -75,6 +78,11 @@ Tensor parse_npy(std::string_view bytes) {
   const std::string_view header = bytes.substr(0, header_size);
   const std::string_view descr = header_entry(header, "'descr'", '\'', '\'');
   const Ints dims = parse_dims(header_entry(header, "'shape'", '(', ')'));
+  if (descr == "|O") {
+    const std::vector<std::string> strings = pickled_strings(bytes.substr(header_size));
+    if (std::ssize(strings) != *checked_count(dims)) throw InputError("its data does not match its shape");
+    return Tensor::from_strings(dims, strings);
+  }
   int64_t units = 0;
   if (descr.size() < 3 || !parse_integer(descr.substr(2), units) || units < 1 || units > (1 << 20)) elem_of('O', 0);
   const ElemType elem = elem_of(descr[1], units);

@@ -6,9 +6,9 @@
 #include <cstring>
 #include <utility>
 
-#include "ir/errors.h"
 #include "ir/runtime/npy.h"
-#include "ir/text.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <zlib.h>
 
-#include "ir/errors.h"
-#include "ir/text.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/hash.h"
-#include "ir/text.h"
+#include "support/hash.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

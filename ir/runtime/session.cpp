@@ -1,34 +1,29 @@
 #include "ir/runtime/session.h"
 
-#include <dlfcn.h>
-
 #define ORT_API_MANUAL_INIT
 #include <onnxruntime_cxx_api.h>
 
 #include <filesystem>
 #include <mutex>
 
-#include "ir/errors.h"
-#include "ir/text.h"
+#include "support/errors.h"
+#include "support/program.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
 
 // A packaged program has the library beside it; a built one, where the build found it.
-void* open_library() {
-  std::error_code ignored;
-  const auto packaged =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / "../lib/libonnxruntime.so.1";
-  for (const char* path : {packaged.c_str(), TENSOROPT_ONNXRUNTIME, "libonnxruntime.so.1"}) {
-    if (void* library = dlopen(path, RTLD_LAZY | RTLD_LOCAL)) return library;
-  }
-  throw InputError(cat("cannot load ONNX Runtime: ", dlerror(), "; install tensoropt again"));
+void* entry_point() {
+  return load_function(
+      {installation_folder() / "lib/libonnxruntime.so.1", TENSOROPT_ONNXRUNTIME, "libonnxruntime.so.1"},
+      "OrtGetApiBase", "install tensoropt again");
 }
 
 Ort::Env& environment() {
   // Never destroyed: tensors that it allocated may outlive every session.
   static Ort::Env* const kEnvironment = [] {
-    const auto get_base = reinterpret_cast<const OrtApiBase* (*)()>(dlsym(open_library(), "OrtGetApiBase"));
+    const auto get_base = reinterpret_cast<const OrtApiBase* (*)()>(entry_point());
     const OrtApi* api = get_base != nullptr ? get_base()->GetApi(ORT_API_VERSION) : nullptr;
     if (api == nullptr) throw InputError("the ONNX Runtime library is too old; install tensoropt again");
     Ort::InitApi(api);
@@ -37,9 +32,10 @@ Ort::Env& environment() {
   return *kEnvironment;
 }
 
-Ort::SessionOptions reference_options() {
+Ort::SessionOptions session_options(Session::Optimizations optimizations) {
   Ort::SessionOptions options;
-  options.SetGraphOptimizationLevel(ORT_DISABLE_ALL).SetIntraOpNumThreads(1).SetInterOpNumThreads(1);
+  options.SetGraphOptimizationLevel(optimizations == Session::Optimizations::kOn ? ORT_ENABLE_ALL : ORT_DISABLE_ALL);
+  options.SetIntraOpNumThreads(1).SetInterOpNumThreads(1);
   options.DisableCpuMemArena().DisableMemPattern().SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
   options.AddConfigEntry("session.disable_prepacking", "1");
   return options;
@@ -130,16 +126,17 @@ Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
-Session Session::from_file(const std::string& path) try {
+Session Session::from_file(const std::string& path, Optimizations optimizations) try {
   const Ort::Env& env = environment();
-  return Session(std::make_unique<State>(Ort::Session(env, path.c_str(), reference_options())));
+  return Session(std::make_unique<State>(Ort::Session(env, path.c_str(), session_options(optimizations))));
 } catch (const Ort::Exception& error) {
   throw RunError(error.what());
 }
 
-Session Session::from_bytes(std::string_view bytes) try {
+Session Session::from_bytes(std::string_view bytes, Optimizations optimizations) try {
   const Ort::Env& env = environment();
-  return Session(std::make_unique<State>(Ort::Session(env, bytes.data(), bytes.size(), reference_options())));
+  return Session(
+      std::make_unique<State>(Ort::Session(env, bytes.data(), bytes.size(), session_options(optimizations))));
 } catch (const Ort::Exception& error) {
   throw RunError(error.what());
 }
@@ -177,5 +174,7 @@ void warm_up_runtime() {
   static std::once_flag once;
   std::call_once(once, [&] { Session::from_bytes(kSmallest); });
 }
+
+std::string runtime_version() { return cat("1.", ORT_API_VERSION); }
 
 }  // namespace tensoropt

@@ -1,4 +1,4 @@
-// ONNX Runtime on the CPU, with its optimizations off. The library is loaded on first need.
+// ONNX Runtime on the CPU. The library is loaded on first need.
 #pragma once
 
 #include <map>
@@ -10,6 +10,10 @@
 #include "ir/tensor.h"
 
 namespace tensoropt {
+
+// The newest that the runtime reads.
+inline constexpr int64_t kRuntimeOpset = 25;
+inline constexpr int64_t kRuntimeIrVersion = 13;
 
 // The runtime refused a model, or failed while running it.
 class RunError : public std::runtime_error {
@@ -27,8 +31,11 @@ using Feed = std::map<std::string, RunValue>;
 
 class Session {
  public:
-  static Session from_file(const std::string& path);
-  static Session from_bytes(std::string_view bytes);
+  // The runtime's own rewrites, which have faults of their own.
+  enum class Optimizations : uint8_t { kOff, kOn };
+
+  static Session from_file(const std::string& path, Optimizations optimizations = Optimizations::kOff);
+  static Session from_bytes(std::string_view bytes, Optimizations optimizations = Optimizations::kOff);
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
   ~Session();
@@ -46,5 +53,8 @@ class Session {
 // Loads the library and makes its first session, which is the slow one. Any thread may call it ahead of need.
 // Throws InputError if the library cannot be found.
 void warm_up_runtime();
+
+// "1.24"
+std::string runtime_version();
 
 }  // namespace tensoropt

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "ir/errors.h"
 #include "ir/shapes/small_tensor.h"
-#include "ir/text.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

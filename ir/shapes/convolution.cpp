@@ -73,7 +73,12 @@ void infer_conv_transpose(ShapeContext& context) {
 }
 
 Dim pooled_size(const Node& node, Dim size, const Window& window) {
-  if (window.pads_to_same) return window.dilation == 1 ? ceil_div(size, window.stride) : Dim::unknown();
+  if (window.pads_to_same) {
+    // Before opset 22 ONNX's inference rounds up here too, and its checker would refuse the true size.
+    const bool is_disputed =
+        node.version() < 22 && node.int_attr("ceil_mode", 0) != 0 && !proven_at_least(window.reach, window.stride);
+    return window.dilation == 1 && !is_disputed ? ceil_div(size, window.stride) : Dim::unknown();
+  }
   const Dim room = size + window.before + window.after - window.reach;
   const Dim rounded_up = ceil_div(room, window.stride) + 1;
   // Runtimes divide toward zero, so a window that overhangs by less than a stride still gives one element.

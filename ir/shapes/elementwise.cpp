@@ -1,5 +1,5 @@
 #include "ir/shapes/rules.h"
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "ir/binding.h"
-#include "ir/errors.h"
 #include "ir/limits.h"
 #include "ir/onnx/schema_inference.h"
 #include "ir/shapes/inference.h"
 #include "ir/shapes/rules.h"
-#include "ir/text.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -121,10 +121,7 @@ bool Engine::infer_node(Node& node, bool strict) {
   }
   // Old exporters put integers in Constant, which was for floats only, and every runtime takes that.
   if (node.op == Op::Constant) return changed;
-  if (const std::string problem = type_violation(node); !problem.empty()) {
-    node.cannot_run = true;
-    if (strict) model_.warn(cat(describe(node), " breaks its schema and is left alone: ", problem));
-  }
+  if (!type_violation(node).empty()) node.cannot_run = true;
   return changed;
 }
 

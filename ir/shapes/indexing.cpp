@@ -16,7 +16,7 @@ void infer_concat(ShapeContext& context) {
   }
   if (model == nullptr) return;
   Shape result = *model;
-  const size_t axis = context.require_axis(context.node().int_attr("axis", 1), result.size());
+  const size_t axis = context.require_axis(context.node().int_attr("axis"), result.size());
   result[axis] = 0;
   for (size_t i = 0; i < context.input_count(); ++i) {
     const Shape* shape = context.shape(i);
@@ -54,7 +54,7 @@ Shape split_sizes(const ShapeContext& context, Dim total) {
 void infer_split(ShapeContext& context) {
   const Shape* input = context.shape(0);
   if (input == nullptr) return;
-  const size_t axis = context.require_axis(context.node().int_attr("axis", 0), input->size());
+  const size_t axis = context.require_axis(context.node().int_attr("axis"), input->size());
   Shape sizes = split_sizes(context, (*input)[axis]);
   if (sizes.size() != context.output_count()) sizes.assign(context.output_count(), Dim::unknown());
   Dim total = 0;
@@ -85,7 +85,7 @@ void infer_gather(ShapeContext& context) {
   const Shape* data = context.shape(0);
   const Shape* indices = context.shape(1);
   if (data == nullptr || indices == nullptr) return;
-  const auto axis = static_cast<ptrdiff_t>(context.require_axis(context.node().int_attr("axis", 0), data->size()));
+  const auto axis = static_cast<ptrdiff_t>(context.require_axis(context.node().int_attr("axis"), data->size()));
   for (const Dim index : context.type(1).elements.value_or(Shape())) {
     if (!index.is_constant() || index.value() > INT32_MAX || index.value() < INT32_MIN) continue;
     context.require_at_least(data->begin()[axis], index.value() < 0 ? -index.value() : index.value() + 1);
@@ -108,7 +108,7 @@ void infer_gather_nd(ShapeContext& context) {
 void infer_top_k(ShapeContext& context) {
   if (context.shape(0) == nullptr) return;
   Shape result = *context.shape(0);
-  const size_t axis = context.require_axis(context.node().int_attr("axis", -1), result.size());
+  const size_t axis = context.require_axis(context.node().int_attr("axis"), result.size());
   const Dim count = context.has(1) ? context.scalar_operand(1) : context.node().int_attr("k", 0);
   result[axis] = count.is_unknown() ? context.fresh(axis) : count;
   context.set_shape(result, 0);
@@ -119,14 +119,14 @@ void infer_compress(ShapeContext& context) {
   if (context.node().attribute("axis") == nullptr) return context.set_rank(1);
   if (context.shape(0) == nullptr) return;
   Shape result = *context.shape(0);
-  result[context.require_axis(context.node().int_attr("axis", 0), result.size())] = Dim::unknown();
+  result[context.require_axis(context.node().int_attr("axis"), result.size())] = Dim::unknown();
   context.set_shape(std::move(result));
 }
 
 void infer_one_hot(ShapeContext& context) {
   if (context.shape(0) == nullptr) return;
   Shape result = *context.shape(0);
-  const size_t axis = context.require_axis(context.node().int_attr("axis", -1), result.size() + 1);
+  const size_t axis = context.require_axis(context.node().int_attr("axis"), result.size() + 1);
   result.insert(result.begin() + static_cast<ptrdiff_t>(axis), context.scalar_operand(1));
   context.set_shape(std::move(result));
 }

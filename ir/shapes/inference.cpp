@@ -5,9 +5,9 @@
 #include <ranges>
 
 #include "ir/dim/syntax.h"
-#include "ir/errors.h"
 #include "ir/shapes/engine.h"
-#include "ir/text.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

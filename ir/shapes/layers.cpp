@@ -55,7 +55,8 @@ void infer_attention(ShapeContext& context) {
 
 void add_layer_rules(ShapeRules& rules) {
   rules.add({Op::Softmax, Op::LogSoftmax, Op::Hardmax, Op::InstanceNormalization, Op::GroupNormalization, Op::LRN,
-             Op::LpNormalization, Op::MeanVarianceNormalization, Op::RMSNormalization, Op::RotaryEmbedding},
+             Op::LpNormalization, Op::MeanVarianceNormalization, Op::RMSNormalization, Op::RotaryEmbedding, Op::GeGLU,
+             Op::SwiGLU, Op::LogCumSumExp},
             same_as_first_input);
   rules.add({Op::BatchNormalization}, infer_batch_normalization);
   rules.add({Op::LayerNormalization}, infer_layer_normalization);

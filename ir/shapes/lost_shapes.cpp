@@ -4,7 +4,7 @@
 
 #include "ir/dim/pool.h"
 #include "ir/shapes/inference.h"
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

@@ -2,12 +2,31 @@
 #include <algorithm>
 
 #include "ir/shapes/rules.h"
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
 
+// From opset 29 the first operand may have any rank.
+void infer_stacked_gemm(ShapeContext& context) {
+  if (context.shape(0) == nullptr || context.shape(0)->empty()) return;
+  Shape result = *context.shape(0);
+  if (result.size() > 1 && context.node().int_attr("transA", 0) != 0)
+    std::swap(result.back(), result[result.size() - 2]);
+  const int64_t flip_b = context.node().int_attr("transB", 0) != 0 ? 1 : 0;
+  context.require_equal(result.back(), context.dim(1, flip_b));
+  result.back() = context.dim(1, 1 - flip_b);
+  context.set_shape(std::move(result));
+}
+
+void infer_grouped_matmul(ShapeContext& context) {
+  context.set_shape(
+      Shape{context.dim(0, 0), context.dim(2, 1), context.dim(1, context.node().int_attr("transB", 0) != 0 ? 1 : 2)});
+}
+
 void infer_gemm(ShapeContext& context) {
+  if (context.node().version() >= 29 && (context.shape(0) == nullptr || context.shape(0)->size() != 2))
+    return infer_stacked_gemm(context);
   for (const size_t input : {0U, 1U}) {
     // ONNX Runtime also takes vectors, and the oldest exports higher ranks.
     if (context.shape(input) != nullptr && context.shape(input)->size() != 2) return context.set_rank(2);
@@ -137,6 +156,7 @@ void add_matrix_rules(ShapeRules& rules) {
     context.set_shape(matmul_shape(context, context.shape(0), context.shape(1)));
   });
   rules.add({Op::Gemm}, infer_gemm);
+  rules.add({Op::GroupedMatMul}, infer_grouped_matmul);
   rules.add({Op::Einsum}, infer_einsum);
   rules.add({Op::DFT}, infer_dft);
   rules.add({Op::STFT}, infer_stft);

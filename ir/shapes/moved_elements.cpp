@@ -12,8 +12,7 @@ using Source = std::function<Dim(const Ints&)>;
 
 Source gathered(const ShapeContext& context) {
   const Type& data = context.type(0);
-  const auto axis =
-      static_cast<ptrdiff_t>(context.require_axis(context.node().int_attr("axis", 0), data.shape->size()));
+  const auto axis = static_cast<ptrdiff_t>(context.require_axis(context.node().int_attr("axis"), data.shape->size()));
   const auto index_rank = std::ssize(*context.shape(1));
   return [&, axis, index_rank](const Ints& index) {
     const Dim chosen = element_at(context.type(1), Ints(index.begin() + axis, index.begin() + axis + index_rank));
@@ -43,7 +42,7 @@ Source concatenated(const ShapeContext& context) {
   for (const Type* input : context.types()) {
     if (!small_dims(*input) || !input->denominator.is(1)) return nullptr;
   }
-  const size_t axis = context.require_axis(context.node().int_attr("axis", 1), context.shape(0)->size());
+  const size_t axis = context.require_axis(context.node().int_attr("axis"), context.shape(0)->size());
   return [&, axis](Ints index) {
     for (const Type* input : context.types()) {
       if (index[axis] < (*input->shape)[axis].value()) return element_at(*input, index);
@@ -78,7 +77,7 @@ Source source_of(const ShapeContext& context) {
 }
 
 void track_split(ShapeContext& context) {
-  const size_t axis = context.require_axis(context.node().int_attr("axis", 0), context.shape(0)->size());
+  const size_t axis = context.require_axis(context.node().int_attr("axis"), context.shape(0)->size());
   int64_t offset = 0;
   for (size_t i = 0; i < context.output_count(); ++i) {
     const auto dims = small_dims(context.output(i));

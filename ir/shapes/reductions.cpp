@@ -7,7 +7,7 @@ namespace {
 void infer_reduction(ShapeContext& context) {
   const Node& node = context.node();
   const Shape* input = context.shape(0);
-  const bool keeps_dims = node.int_attr("keepdims", 1) != 0;
+  const bool keeps_dims = node.int_attr("keepdims") != 0;
   if (input == nullptr) {
     const bool over_all = least_rank(node.op) == 0 && !ints_parameter(node, "axes", 1).is_given &&
                           node.int_attr("noop_with_empty_axes", 0) == 0;

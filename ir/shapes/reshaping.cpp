@@ -3,7 +3,7 @@
 
 #include "ir/node_queries.h"
 #include "ir/shapes/rules.h"
-#include "ir/text.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -104,7 +104,7 @@ void infer_unsqueeze(ShapeContext& context) {
 void infer_flatten(ShapeContext& context) {
   const Shape* input = context.shape(0);
   if (input == nullptr) return context.set_rank(2);
-  const int64_t axis = context.node().int_attr("axis", 1);
+  const int64_t axis = context.node().int_attr("axis");
   // ONNX Runtime takes the default axis on a scalar, although it is out of range.
   if (input->empty()) return context.set_shape(Shape{1, 1});
   const size_t split = axis == std::ssize(*input) ? input->size() : context.require_axis(axis, input->size());

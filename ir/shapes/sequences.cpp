@@ -31,8 +31,8 @@ void infer_split_to_sequence(ShapeContext& context) {
   Type member = Type::tensor(context.type(0).elem, context.type(0).shape);
   if (member.shape) {
     Shape& shape = *member.shape;
-    const size_t axis = context.require_axis(context.node().int_attr("axis", 0), shape.size());
-    const bool keeps_axis = context.node().int_attr("keepdims", 1) != 0;
+    const size_t axis = context.require_axis(context.node().int_attr("axis"), shape.size());
+    const bool keeps_axis = context.node().int_attr("keepdims") != 0;
     if (!context.has(1) && !keeps_axis) {
       shape.erase(shape.begin() + static_cast<ptrdiff_t>(axis));
     } else if (!keeps_axis) {
@@ -49,8 +49,7 @@ void infer_concat_from_sequence(ShapeContext& context) {
   Type result = member_of(context.type(0));
   if (result.shape) {
     const bool stacks = context.node().int_attr("new_axis", 0) != 0;
-    const size_t axis =
-        context.require_axis(context.node().int_attr("axis", 0), result.shape->size() + (stacks ? 1 : 0));
+    const size_t axis = context.require_axis(context.node().int_attr("axis"), result.shape->size() + (stacks ? 1 : 0));
     if (stacks) result.shape->insert(result.shape->begin() + static_cast<ptrdiff_t>(axis), 0);
     (*result.shape)[axis] = Dim::unknown();
   }

@@ -1,5 +1,6 @@
 #include "ir/shapes/store.h"
 
+#include "ir/dim/syntax.h"
 #include "ir/shapes/inference.h"
 
 namespace tensoropt {
@@ -16,7 +17,8 @@ class Reconciler {
 
   // Corrects what is stale in an input's or output's declaration and, if `complete`, fills in what it leaves open.
   void reconcile(std::optional<DeclaredType>& stated, const Type& type, bool complete) const {
-    const DeclaredType derived = declare(type);
+    DeclaredType derived = declare(type);
+    if (options_.inner_shapes) keep_readable(derived);
     if (!stated || stated->kind == TypeKind::kUnknown) {
       if (complete && is_complete(derived)) stated = derived;
       return;
@@ -48,6 +50,9 @@ class Reconciler {
     // True shapes would show a runtime, as it loads the model, that this subgraph can never finish.
     if (value.graph().sink().cannot_run) return value.declared;
     if (is_hint || !options_.write_inferred || needs_none) {
+      if (value.declared && value.declared->type && !is_hint && value.type.is_tensor() &&
+          value.elem() != ElemType::kUndefined)
+        value.declared->type->elem = value.elem();
       if (value.declared && !is_hint) reconcile(value.declared->type, value.type, false);
       return value.declared;
     }
@@ -58,6 +63,14 @@ class Reconciler {
     if (const auto& old = value.declared->type) keep_denotations(*old, derived);
     value.declared->type = std::move(derived);
     return value.declared;
+  }
+
+  void keep_readable(DeclaredType& type) const {
+    if (!options_.inner_shapes) type.shape.reset();
+    for (size_t axis = 0; !options_.dim_expressions && type.shape && axis < type.shape->size(); ++axis) {
+      DeclaredDim& dim = (*type.shape)[axis];
+      if (dim.is_named() && !model_.dims->find(*dim.name) && !is_identifier(*dim.name)) dim.name.reset();
+    }
   }
 
  private:
@@ -101,6 +114,7 @@ void store_shapes(Model& model, const StoreOptions& options) {
         reconciler.reconcile(value.declared->type, value.type, false);
       const auto info = reconciler.value_info(value);
       if (!info) return;
+      if (info->type) reconciler.keep_readable(*info->type);
       info->name = value.name;
       graph.value_infos.push_back(info);
     });

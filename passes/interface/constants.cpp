@@ -1,13 +1,13 @@
 #include "passes/interface/constants.h"
 
-#include "ir/errors.h"
 #include "ir/node_queries.h"
 #include "ir/shapes/inference.h"
-#include "ir/text.h"
-#include "passes/direct_edits.h"
 #include "passes/interface/declared_dims.h"
 #include "passes/interface/literal.h"
 #include "passes/interface/lookup.h"
+#include "passes/rewrite/direct_edits.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

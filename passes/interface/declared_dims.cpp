@@ -4,8 +4,8 @@
 #include <unordered_set>
 
 #include "ir/dim/syntax.h"
-#include "ir/errors.h"
-#include "ir/text.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/model.h"
-#include "passes/options.h"
+#include "passes/rewrite/options.h"
 
 namespace tensoropt {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "ir/dim/syntax.h"
-#include "ir/errors.h"
 #include "ir/limits.h"
-#include "ir/text.h"
 #include "passes/interface/declared_dims.h"
 #include "passes/interface/lookup.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

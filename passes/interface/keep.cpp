@@ -1,8 +1,8 @@
 #include <map>
 
-#include "ir/errors.h"
-#include "ir/text.h"
 #include "passes/interface/edits.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 

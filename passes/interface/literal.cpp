@@ -4,9 +4,9 @@
 #include <charconv>
 #include <cmath>
 
-#include "ir/errors.h"
 #include "ir/limits.h"
-#include "ir/text.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

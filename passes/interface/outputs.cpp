@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <ranges>
 
-#include "ir/errors.h"
 #include "ir/shapes/inference.h"
-#include "ir/text.h"
 #include "passes/interface/lookup.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {

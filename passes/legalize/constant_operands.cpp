@@ -1,8 +1,10 @@
 // Where the target takes an operand only as a constant: keeps it one while it is widened, or does without the operator.
 #include <algorithm>
 
-#include "passes/builders.h"
+#include "ir/node_queries.h"
 #include "passes/legalize/passes.h"
+#include "passes/lower/table.h"
+#include "passes/rewrite/rewriter.h"
 
 namespace tensoropt {
 namespace {
@@ -29,11 +31,10 @@ Tensor expanded(const Tensor& tensor, const Ints& dims) {
 }
 
 // Expanding by a node would make it a computed operand. What the constant grows by counts against --fold-limit.
-Outcome expand_constant_operand(Node& node, Rewriter& rewriter) {
-  const Legality& legality = rewriter.legality();
-  if (legality.allows_everything()) return declined();
+Spelled expand_constant_operand(const Node& node, Builder& builder) {
+  const Legality& legality = builder.legality();
   for (const Violation& violation : legality.violations(node)) {
-    if (violation.kind != Violation::kBroadcast || !node.output().has_shape()) continue;
+    if (violation.kind != Violation::kBroadcast || !node.output().has_shape() || node.op == Op::Attention) continue;
     const size_t index = violation.operand.index;
     Value& operand = node.input(index);
     if (operand.constant() == nullptr || !broadcasts(node.role(index)) ||
@@ -43,51 +44,47 @@ Outcome expand_constant_operand(Node& node, Rewriter& rewriter) {
     Shape wanted = node.output().shape();
     if (node.role(index) == Role::kBatch) std::ranges::copy(std::span(operand.shape()).last(2), wanted.end() - 2);
     const auto dims = constant_values(wanted);
-    if (!dims) return declined("a constant cannot be expanded to dynamic dims");
+    if (!dims) throw Refusal("a constant cannot be expanded to dynamic dims");
     const auto count = checked_count(*dims);
     if (!count || !is_number(operand.elem())) continue;
-    if (!rewriter.spend(static_cast<int64_t>(packed_size(operand.elem(), *count))))
-      return declined("the expanded constant would pass --fold-limit");
-    return rewriter.replace_input(node, index, rewriter.constant(expanded(*operand.constant(), *dims)));
+    if (!builder.spend(static_cast<int64_t>(packed_size(operand.elem(), *count))))
+      throw Refusal("the expanded constant would pass --fold-limit");
+    Values inputs = node.inputs();
+    inputs[index] = &builder.constant(expanded(*operand.constant(), *dims));
+    return builder.insert_like(node, inputs).outputs();
   }
-  return declined();
+  return {};
 }
 
-// ONNX defines Clip as Min(max, Max(x, min)).
+const std::array kExpandConstant{
+    Spelling{.name = "expand-constant-operand", .spell = expand_constant_operand, .cures = Violation::kBroadcast}};
+
 Outcome clip_to_max_min(Node& clip, Rewriter& rewriter) {
   if ((rewriter.legality().violated(clip) & Violation::kNotConstant) == 0) return declined();
-  Value* result = &clip.input(0);
-  for (const size_t index : {1U, 2U}) {
-    Value* bound = clip.optional_input(index);
-    if (bound == nullptr && is_float(result->elem()) && !rewriter.options().fast_math)
-      bound = &number(rewriter, result->elem(), largest_finite(result->elem()) * (index == 1 ? -1 : 1));
-    if (bound != nullptr) result = &rewriter.emit(index == 1 ? Op::Max : Op::Min, {result, bound});
-  }
-  return rewriter.replace(clip, *result);
+  return rewriter.legalize(clip, lowering_named("clip-to-max-min"));
 }
 
-// PRelu(x, slope) -> Where(x < 0, x * slope, x), for a slope that cannot be the constant that the target wants.
+// For a slope that cannot be the constant that the target wants.
 Outcome prelu_to_where(Node& prelu, Rewriter& rewriter) {
   const Legality& legality = rewriter.legality();
   if (!legality.limits_for(prelu, {1}).constant.value_or(false) || prelu.role(1) != Role::kOneWay ||
       (legality.violated(prelu) & (Violation::kNotConstant | Violation::kBroadcast)) == 0)
     return declined();
-  Value& x = prelu.input(0);
-  if (!is_number(x.elem())) return declined();
-  Value& is_negative = rewriter.emit(Op::Less, {&x, &number(rewriter, x.elem(), 0)});
-  Value& scaled = rewriter.emit(Op::Mul, {&x, &prelu.input(1)});
-  return rewriter.replace(prelu, rewriter.emit(Op::Where, {&is_negative, &scaled, &x}));
+  return rewriter.legalize(prelu, lowering_named("prelu-to-where"));
 }
 
 }  // namespace
 
 const Pass& constant_operands_pass() {
-  static const Pass kPass{"constant-operands",
-                          "Meet a target that takes an operand only as a constant",
-                          {{"expand-constant-operand", {Op::MatMul, Op::Gemm}, expand_constant_operand, kElementwise},
-                           {"clip-to-max-min", {Op::Clip}, clip_to_max_min},
-                           {"prelu-to-where", {Op::PRelu}, prelu_to_where}},
-                          Pass::Stage::kLegalize};
+  static const Pass kPass{
+      "constant-operands",
+      "Meet a target that takes an operand only as a constant",
+      {{"expand-constant-operand", {Op::MatMul, Op::Gemm}, legalize_by<kExpandConstant>, kElementwise},
+       {"clip-to-max-min", {Op::Clip}, clip_to_max_min},
+       {"prelu-to-where", {Op::PRelu}, prelu_to_where}},
+      Pass::Stage::kLegalize,
+      {},
+      kExpandConstant};
   return kPass;
 }
 

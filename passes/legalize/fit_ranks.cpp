@@ -2,17 +2,18 @@
 #include <algorithm>
 
 #include "ir/limits.h"
-#include "passes/builders.h"
+#include "ir/node_queries.h"
 #include "passes/legalize/passes.h"
 #include "passes/legalize/rank_forms.h"
+#include "passes/rewrite/rewriter.h"
 
 namespace tensoropt {
 namespace {
 
-Outcome fit_rank(Node& node, Rewriter& rewriter) {
-  const Legality& legality = rewriter.legality();
+Spelled fit_rank(const Node& node, Builder& builder) {
+  const Legality& legality = builder.legality();
   // A reshape is what the other forms are made of.
-  if (legality.allows_everything() || has_trait(node.op, kReshaping)) return declined();
+  if (has_trait(node.op, kReshaping)) return {};
   int64_t min_rank = 0;
   auto max_rank = static_cast<int64_t>(limits::kRank);
   bool is_refused = false;
@@ -25,25 +26,29 @@ Outcome fit_rank(Node& node, Rewriter& rewriter) {
   }
   const auto is_known = [](const Value* output) { return output != nullptr && output->has_shape(); };
   if (!is_refused || min_rank > max_rank || node.outputs().empty() || !std::ranges::all_of(node.outputs(), is_known))
-    return declined();
-  const Node* fitted = emit_within_ranks(node, static_cast<size_t>(min_rank), static_cast<size_t>(max_rank), rewriter);
+    return {};
+  const Node* fitted = emit_within_ranks(node, static_cast<size_t>(min_rank), static_cast<size_t>(max_rank), builder);
   if (fitted == nullptr || (legality.violated(*fitted) & Violation::kRank) != 0)
-    return declined("it has no form at a rank that the target takes");
+    throw Refusal("it has no form at a rank that the target takes");
   Values results;
   for (size_t i = 0; i < node.outputs().size(); ++i) {
-    results.push_back(emit_reshape_to(rewriter, fitted->output(i), node.output(i).shape()));
-    if (results.back() == nullptr) return declined("no constant Reshape gives the result its dynamic dims back");
+    results.push_back(builder.reshape_to(fitted->output(i), node.output(i).shape()));
+    if (results.back() == nullptr) throw Refusal("no constant Reshape gives the result its dynamic dims back");
   }
-  return rewriter.replace(node, results);
+  return results;
 }
+
+const std::array kFitRank{Spelling{.name = "fit-rank", .spell = fit_rank, .cures = Violation::kRank}};
 
 }  // namespace
 
 const Pass& fit_ranks_pass() {
   static const Pass kPass{"fit-ranks",
                           "Merge axes, or add axes of size 1, where the target limits an operator's rank",
-                          {{"fit-rank", {}, fit_rank}},
-                          Pass::Stage::kLegalize};
+                          {{"fit-rank", {}, legalize_by<kFitRank>}},
+                          Pass::Stage::kLegalize,
+                          {},
+                          kFitRank};
   return kPass;
 }
 

@@ -4,27 +4,12 @@
 
 #include "ir/binding.h"
 #include "passes/legalize/scalar_forms.h"
+#include "passes/rewrite/builder.h"
 
 namespace tensoropt {
 namespace {
 
-// This changes the interface, which the rewriter exists to prevent, so it edits the graph itself.
-Value& insert_rank_change(Model& model, Op op, Value& value, Node* next) {
-  Node& node = model.graph.insert_node(next);
-  node.op_type = name_of(op);
-  node.set_input(0, &value);
-  const Ints axes{0};
-  if (find_schema("", node.op_type, opset_of(model.opsets))->attribute("axes") != nullptr) {
-    node.set_attribute(Attribute::of_ints("axes", axes));
-  } else {
-    Value& operand = model.graph.add_initializer("");
-    operand.data = std::make_shared<Tensor>(Tensor::from_ints(ElemType::kInt64, {1}, axes));
-    node.set_input(1, &operand);
-  }
-  node.add_output();
-  bind_operator(node, model.opsets);
-  return node.output();
-}
+// This changes the interface, which the rewriter exists to prevent, so it works with a builder alone.
 
 void declare_one_element(ValueInfo& info) {
   if (info.type) info.type->shape = {declare(Dim(1))};
@@ -32,8 +17,10 @@ void declare_one_element(ValueInfo& info) {
 
 void lift_input(Model& model, Value& input) {
   const std::vector<Use> uses = input.uses();
-  Value& scalar = insert_rank_change(model, Op::Squeeze, input,
-                                     model.graph.nodes().empty() ? nullptr : &model.graph.nodes().front());
+  input.type.shape = Shape{1};
+  input.type.elements.reset();
+  Value& scalar = Builder(model, model.graph.nodes().empty() ? model.graph.sink() : model.graph.nodes().front())
+                      .squeeze(input, {0});
   for (const Use& use : uses) {
     if (use.node != &model.graph.sink()) use.node->set_input(use.index, &scalar);
     if (use.node == &model.graph.sink()) declare_one_element(model.graph.output_infos[use.index]);
@@ -43,7 +30,7 @@ void lift_input(Model& model, Value& input) {
 }
 
 void lift_output(Model& model, Value& output) {
-  Value& vector = insert_rank_change(model, Op::Unsqueeze, output, nullptr);
+  Value& vector = Builder(model, model.graph.sink()).unsqueeze(output, {0});
   std::swap(vector.name, output.name);
   for (size_t i = 0; i < model.graph.outputs().size(); ++i) {
     if (model.graph.outputs()[i] != &output) continue;

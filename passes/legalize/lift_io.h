@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/legalize/legality.h"
+#include "passes/target/legality.h"
 
 namespace tensoropt {
 

@@ -7,8 +7,9 @@
 #include "ir/binding.h"
 #include "ir/node_queries.h"
 #include "ir/shapes/inference.h"
-#include "ir/text.h"
-#include "passes/direct_edits.h"
+#include "passes/rewrite/builder.h"
+#include "passes/rewrite/direct_edits.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -19,25 +20,17 @@ constexpr std::string_view kSizes = "broadcast_sizes";
 constexpr int64_t kFirstIrWithFunctions = 8;
 constexpr int64_t kFirstOpsetWithValueInts = 12;
 
-Value& add_node(Node& user, const Opsets& opsets, Op op, const Values& inputs, Attributes attributes,
-                std::string name) {
-  Node& node = user.graph().insert_node(&user);
-  node.op_type = name_of(op);
-  node.set_inputs(inputs);
-  node.attributes = std::move(attributes);
-  node.add_output().name = std::move(name);
-  bind_operator(node, opsets);
-  return node.output();
-}
-
-std::unique_ptr<Function> make_function(int64_t opset) {
+std::unique_ptr<Function> make_function(Model& model, int64_t opset) {
   auto function = std::make_unique<Function>();
   function->domain = kDomain;
   function->name = kName;
   function->required_attributes.emplace_back(kSizes);
   set_opset(function->opsets, "", opset);
+  Builder builder(model, function->body.sink());
   const auto add = [&](std::string name, Op op, const Values& inputs, Attributes attributes = {}) {
-    return &add_node(function->body.sink(), function->opsets, op, inputs, std::move(attributes), std::move(name));
+    Value& value = builder.emit(op, inputs, std::move(attributes));
+    value.name = std::move(name);
+    return &value;
   };
   Value* input = &function->body.add_input("input");
   Attribute listed = Attribute::of_ints("value_ints", {});
@@ -70,9 +63,9 @@ bool same_body(Function& a, Function& b) {
          std::ranges::equal(a.body.outputs(), b.body.outputs(), are_twins);
 }
 
-bool has_our_body(Function& function) {
-  return same_body(function, *make_function(kFirstOpsetWithValueInts)) ||
-         same_body(function, *make_function(kFirstOpsetWithExpand));
+bool has_our_body(Model& model, Function& function) {
+  return same_body(function, *make_function(model, kFirstOpsetWithValueInts)) ||
+         same_body(function, *make_function(model, kFirstOpsetWithExpand));
 }
 
 Function* function_with_our_name(const Model& model) {
@@ -98,7 +91,7 @@ std::optional<Ints> added_sizes(const Node& node) {
 }
 
 bool name_is_taken(Model& model) {
-  if (Function* function = function_with_our_name(model)) return !has_our_body(*function);
+  if (Function* function = function_with_our_name(model)) return !has_our_body(model, *function);
   bool taken = false;
   for_each_node(model, [&](const Node& node) { taken |= node.domain == kDomain && node.op_type == kName; });
   return taken;
@@ -130,9 +123,7 @@ class IntVectors {
     }
     Value*& value = known->second[values];
     if (value == nullptr) {
-      value = &add_constant(
-          model_, user,
-          std::make_shared<const Tensor>(Tensor::from_ints(ElemType::kInt64, {std::ssize(values)}, values)));
+      value = &Builder(model_, user).ints(values);
     }
     return *value;
   }
@@ -150,8 +141,8 @@ void turn_into_expand(Model& model, Node& call, IntVectors& vectors) {
   if (input.has_shape()) sizes.resize(sizes.size() + input.rank(), 1);
   Value* target = &vectors.constant_for(call, sizes);
   if (!input.has_shape()) {
-    Value& shape = add_node(call, imports, Op::Shape, {&input}, {}, "");
-    target = &add_node(call, imports, Op::Concat, {target, &shape}, {Attribute::of_int("axis", 0)}, "");
+    Builder builder(model, call);
+    target = &builder.concat({target, &builder.emit(Op::Shape, {&input})});
   }
   call.op_type = name_of(Op::Expand);
   call.domain.clear();
@@ -184,7 +175,7 @@ bool write_named_broadcasts(Model& model) {
     model.warn(cat("the model has another operator named ", kDomain, '.', kName, ", so its broadcasts stay Expand"));
     return false;
   }
-  if (function == nullptr) function = model.functions.emplace_back(make_function(opset_of(model.opsets))).get();
+  if (function == nullptr) function = model.functions.emplace_back(make_function(model, opset_of(model.opsets))).get();
   raise_ir_version(model, kFirstIrWithFunctions);
   Values targets;
   for (const auto& [node, sizes] : sites) {
@@ -208,7 +199,7 @@ bool write_named_broadcasts(Model& model) {
 
 void read_named_broadcasts(Model& model) {
   Function* function = function_with_our_name(model);
-  if (function == nullptr || !has_our_body(*function) || opset_of(model.opsets) < kFirstOpsetWithExpand) return;
+  if (function == nullptr || !has_our_body(model, *function) || opset_of(model.opsets) < kFirstOpsetWithExpand) return;
   infer_shapes(model);
   IntVectors vectors(model);
   Values passed_sizes;

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "passes/pass.h"
+#include "passes/rewrite/pass.h"
 
 namespace tensoropt {
 
@@ -11,10 +11,12 @@ const Pass& wrap_scalars_pass();
 const Pass& fit_ranks_pass();
 const Pass& constant_operands_pass();
 const Pass& spell_broadcasts_pass();
+const Pass& lower_operators_pass();
 
 // All of them, in the order in which they are tried on a node.
 inline std::vector<const Pass*> legalize_passes() {
-  return {&wrap_scalars_pass(), &fit_ranks_pass(), &constant_operands_pass(), &spell_broadcasts_pass()};
+  return {&wrap_scalars_pass(), &fit_ranks_pass(), &constant_operands_pass(), &spell_broadcasts_pass(),
+          &lower_operators_pass()};
 }
 
 }  // namespace tensoropt

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "ir/node_queries.h"
-#include "passes/builders.h"
 #include "passes/legalize/regrouping.h"
+#include "passes/rewrite/rewriter.h"
 
 namespace tensoropt {
 namespace {
@@ -21,8 +21,8 @@ Attributes with(Attributes attributes, Attribute changed) {
 
 class RankForm {
  public:
-  RankForm(const Node& node, size_t min_rank, size_t max_rank, Rewriter& rewriter)
-      : node_(node), min_rank_(min_rank), max_rank_(max_rank), rewriter_(rewriter), inputs_(node.inputs()) {}
+  RankForm(const Node& node, size_t min_rank, size_t max_rank, Builder& builder)
+      : node_(node), min_rank_(min_rank), max_rank_(max_rank), builder_(builder), inputs_(node.inputs()) {}
 
   Node* emit() {
     for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -38,12 +38,12 @@ class RankForm {
       case Op::Transpose: return transpose();
       case Op::Softmax:
       case Op::LogSoftmax:
-      case Op::Hardmax: return along_axis(node_.version() < 13 ? 1 : -1);
+      case Op::Hardmax:
       case Op::Concat:
       case Op::Split:
-      case Op::Gather: return along_axis(0);
+      case Op::Gather:
       case Op::TopK:
-      case Op::LpNormalization: return along_axis(-1);
+      case Op::LpNormalization: return along_axis();
       case Op::CumSum:
       case Op::CumProd: return cumulation();
       case Op::Slice: return slice();
@@ -90,7 +90,7 @@ class RankForm {
   int64_t passive_role(size_t axis) const { return shape()[axis].is(1) ? Regrouping::kAnyRole : kPassive; }
 
   bool reshape(size_t index, const Shape& to) {
-    inputs_[index] = emit_reshape_to(rewriter_, *inputs_[index], to);
+    inputs_[index] = builder_.reshape_to(*inputs_[index], to);
     return inputs_[index] != nullptr;
   }
   bool regroup(size_t index) { return reshape(index, plan_->apply(inputs_[index]->shape())); }
@@ -103,7 +103,7 @@ class RankForm {
 
   int64_t new_axis(size_t axis) const { return static_cast<int64_t>(plan_->new_axis(axis)); }
   Node* finish(Attributes attributes) {
-    return &rewriter_.insert(node_.op, inputs_, std::move(attributes), node_.outputs().size());
+    return &builder_.insert(node_.op, inputs_, std::move(attributes), node_.outputs().size());
   }
 
   // Two axes of a broadcast merge if the same operands stretch along both.
@@ -130,7 +130,7 @@ class RankForm {
     for (size_t i = 0; !plan(result, broadcast_roles(result)); ++i) {
       if (!dims || i == inputs_.size()) return nullptr;
       if (is_data(i) && !element_count(inputs_[i]->shape()).is(1) && !proven_equal(inputs_[i]->shape(), result))
-        inputs_[i] = &rewriter_.emit(Op::Expand, {inputs_[i], &int_vector(rewriter_, *dims)});
+        inputs_[i] = &builder_.emit(Op::Expand, {inputs_[i], &builder_.ints(*dims)});
     }
     return regroup_data() ? finish(node_.attributes) : nullptr;
   }
@@ -145,7 +145,7 @@ class RankForm {
     }
     const auto dims = constant_values(target);
     if (!dims) return nullptr;
-    inputs_[1] = &int_vector(rewriter_, *dims);
+    inputs_[1] = &builder_.ints(*dims);
     return finish({});
   }
 
@@ -175,9 +175,9 @@ class RankForm {
     std::vector<bool> mask(plan_->rank());
     for (const int64_t axis : listed_axes(*reduced)) mask[plan_->new_axis(static_cast<size_t>(axis))] = true;
     const Ints axes = listed_axes(mask);
-    const bool keeps_dims = node_.int_attr("keepdims", 1) != 0 || plan_->rank() - axes.size() < min_rank_;
+    const bool keeps_dims = node_.int_attr("keepdims") != 0 || plan_->rank() - axes.size() < min_rank_;
     if (node_.schema->attribute("axis") == nullptr)
-      return emit_reduction(rewriter_, node_.op, *inputs_[0], axes, keeps_dims).producer();
+      return builder_.reduce(node_.op, *inputs_[0], axes, keeps_dims).producer();
     return finish(with(with(node_.attributes, Attribute::of_int("axis", axes[0])),
                        Attribute::of_int("keepdims", keeps_dims ? 1 : 0)));
   }
@@ -208,9 +208,9 @@ class RankForm {
     return new_axis(*normalize_axis(written_axis, shape().size()));
   }
 
-  Node* along_axis(int64_t default_axis) {
+  Node* along_axis() {
     const size_t growth = std::max(node_.output().rank(), shape().size()) - shape().size();
-    const auto axis = plan_around_axis(node_.int_attr("axis", default_axis), growth);
+    const auto axis = plan_around_axis(node_.int_attr("axis"), growth);
     if (!axis || (node_.op == Op::Concat && !regroup_data(1))) return nullptr;
     return finish(with(node_.attributes, Attribute::of_int("axis", *axis)));
   }
@@ -219,7 +219,7 @@ class RankForm {
     const auto written = known_ints(node_.input(1));
     const auto axis = written && written->size() == 1 ? plan_around_axis(written->front()) : std::nullopt;
     if (!axis) return nullptr;
-    inputs_[1] = &number(rewriter_, node_.input(1).elem(), static_cast<double>(*axis));
+    inputs_[1] = &builder_.scalar(node_.input(1).elem(), static_cast<double>(*axis));
     return finish(node_.attributes);
   }
 
@@ -233,7 +233,7 @@ class RankForm {
     for (const SliceAxis& sliced : *slices) axes.push_back(new_axis(sliced.axis));
     if (node_.version() < 10) return finish(with(node_.attributes, Attribute::of_ints("axes", axes)));
     inputs_.resize(std::max<size_t>(inputs_.size(), 4));
-    inputs_[3] = &int_vector(rewriter_, axes, node_.input(1).elem());
+    inputs_[3] = &builder_.ints(axes, node_.input(1).elem());
     return finish({});
   }
 
@@ -250,7 +250,7 @@ class RankForm {
     std::ranges::copy(plan_->spread(std::span(*amounts).last(rank), 0), std::back_inserter(pads));
     if (node_.version() < 11) return finish(with(node_.attributes, Attribute::of_ints("pads", pads)));
     inputs_.resize(3);
-    inputs_[1] = &int_vector(rewriter_, pads);
+    inputs_[1] = &builder_.ints(pads);
     return finish(node_.attributes);
   }
 
@@ -260,7 +260,7 @@ class RankForm {
     std::vector<bool> is_repeated;
     for (const int64_t count : *repeats) is_repeated.push_back(count != 1);
     if (!plan_around(is_repeated)) return nullptr;
-    inputs_[1] = &int_vector(rewriter_, plan_->spread(*repeats, 1));
+    inputs_[1] = &builder_.ints(plan_->spread(*repeats, 1));
     return finish({});
   }
 
@@ -292,15 +292,15 @@ class RankForm {
   const Node& node_;
   size_t min_rank_;
   size_t max_rank_;
-  Rewriter& rewriter_;
+  Builder& builder_;
   Values inputs_;
   std::optional<Regrouping> plan_;
 };
 
 }  // namespace
 
-Node* emit_within_ranks(const Node& node, size_t min_rank, size_t max_rank, Rewriter& rewriter) {
-  return RankForm(node, min_rank, max_rank, rewriter).emit();
+Node* emit_within_ranks(const Node& node, size_t min_rank, size_t max_rank, Builder& builder) {
+  return RankForm(node, min_rank, max_rank, builder).emit();
 }
 
 }  // namespace tensoropt

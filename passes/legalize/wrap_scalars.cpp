@@ -2,30 +2,30 @@
 // cancel, so a chain is wrapped once.
 #include <algorithm>
 
-#include "passes/builders.h"
+#include "ir/node_queries.h"
 #include "passes/legalize/passes.h"
 #include "passes/legalize/scalar_forms.h"
+#include "passes/rewrite/rewriter.h"
 
 namespace tensoropt {
 namespace {
 
-bool refuses_a_scalar(const Node& node, const Rewriter& rewriter) {
-  return (rewriter.legality().violated(node) & Violation::kScalar) != 0;
+bool refuses_a_scalar(const Node& node, const Builder& builder) {
+  return (builder.legality().violated(node) & Violation::kScalar) != 0;
 }
 
-Outcome wrap_refused_scalar(Node& node, Rewriter& rewriter) {
-  if (rewriter.legality().allows_everything() || !refuses_a_scalar(node, rewriter)) return declined();
-  const Values results = emit_without_scalars(node, rewriter);
-  if (results.empty()) return declined("the operator has no form without scalars");
+Spelled wrap_refused_scalar(const Node& node, Builder& builder) {
+  const Values results = emit_without_scalars(node, builder);
+  if (results.empty()) throw Refusal("the operator has no form without scalars");
   // Such as a bound of Clip that the target refuses and ONNX demands: wrapping again would never end.
   for (const Value* result : results) {
     const Node* maker = result != nullptr ? result->producer() : nullptr;
     if (maker != nullptr && is_scalar_wrap(*maker)) maker = maker->input(0).producer();
     if (maker != nullptr && maker->op == node.op && maker->name.empty() && maker->output().name.empty() &&
-        refuses_a_scalar(*maker, rewriter))
-      return declined();
+        refuses_a_scalar(*maker, builder))
+      return {};
   }
-  return rewriter.replace(node, results);
+  return results;
 }
 
 // Squeeze for a Reshape to [], and the like, where the target takes only one spelling.
@@ -36,10 +36,10 @@ Outcome respell_wrap(Node& node, Rewriter& rewriter) {
   const Value& result = node.output();
   Value* other = nullptr;
   if (node.op != Op::Reshape) {
-    other = &emit_reshape(rewriter, x, Ints(result.rank(), 1));
+    other = &rewriter.reshape(x, Ints(result.rank(), 1));
   } else {
-    other = x.is_scalar() ? &emit_unsqueeze(rewriter, x, axis_range(0, result.rank()))
-                          : &emit_squeeze(rewriter, x, axis_range(0, x.rank()));
+    other = x.is_scalar() ? &rewriter.unsqueeze(x, axis_range(0, result.rank()))
+                          : &rewriter.squeeze(x, axis_range(0, x.rank()));
   }
   return rewriter.legality().violated(*other->producer()) == 0 ? rewriter.replace(node, *other)
                                                                : declined("the target takes no spelling of it");
@@ -63,7 +63,7 @@ Outcome lift_through(Node& node, Rewriter& rewriter) {
   }
   if (beside_wrap && has_trait(node.op, kReshaping)) {
     Value* direct = node.output().has_shape()
-                        ? emit_reshape_to(rewriter, node.input(0).producer()->input(0), Shape(node.output().rank(), 1))
+                        ? rewriter.reshape_to(node.input(0).producer()->input(0), Shape(node.output().rank(), 1))
                         : nullptr;
     return direct != nullptr ? rewriter.replace(node, *direct) : declined();
   }
@@ -76,15 +76,20 @@ Outcome lift_through(Node& node, Rewriter& rewriter) {
   return results.empty() ? declined() : rewriter.replace(node, results);
 }
 
+const std::array kWrap{
+    Spelling{.name = "wrap-refused-scalar", .spell = wrap_refused_scalar, .cures = Violation::kScalar}};
+
 }  // namespace
 
 const Pass& wrap_scalars_pass() {
   static const Pass kPass{"wrap-scalars",
                           "Run an operator on [1] where the target refuses a scalar",
                           {{"respell-wrap", {}, respell_wrap, kReshaping},
-                           {"wrap-refused-scalar", {}, wrap_refused_scalar},
+                           {"wrap-refused-scalar", {}, legalize_by<kWrap>},
                            {"lift-through", {}, lift_through}},
-                          Pass::Stage::kLegalize};
+                          Pass::Stage::kLegalize,
+                          {},
+                          kWrap};
   return kPass;
 }
 

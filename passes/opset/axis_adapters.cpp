@@ -37,7 +37,7 @@ void count_indices_from_front(Step& step) {
   if (indices.constant() == nullptr || !is_integer(indices.elem())) return;
   Ints values = indices.data->ints();
   if (std::ranges::all_of(values, [](int64_t index) { return index >= 0; })) return;
-  const size_t axis = needed_axis(node.int_attr("axis", 0), needed_shape(node.input(0)).size());
+  const size_t axis = needed_axis(node.int_attr("axis"), needed_shape(node.input(0)).size());
   for (int64_t& value : values) value = value < 0 ? 1 : 0;
   Value& is_negative = step.constant(Tensor::from_ints(indices.elem(), indices.data->dims, values));
   Value& size = step.cast(step.squeeze(step.sizes(node.input(0), axis, axis + 1), {0}), indices.elem());
@@ -67,9 +67,9 @@ bool is_last_that_counts(const Value& input, int64_t axis) {
 void softmax_on_one_axis(Step& step) {
   Node& node = step.node;
   Value& input = node.input(0);
-  const Attribute axis = Attribute::of_int("axis", node.int_attr("axis", 1));
+  const Attribute axis = Attribute::of_int("axis", node.int_attr("axis"));
   node.set_attribute(axis);
-  if (is_last_that_counts(input, node.int_attr("axis", 1))) return;
+  if (is_last_that_counts(input, node.int_attr("axis"))) return;
   Value& rows = step.emit(node.op, {&step.emit(Op::Flatten, {&input}, {axis})});
   Value& shape = input.has_shape() ? step.sizes(input, 0, input.rank()) : step.emit(Op::Shape, {&input});
   const bool may_be_empty = !input.has_shape() || !proven_at_least(element_count(input.shape()), 1);
@@ -80,7 +80,7 @@ void softmax_on_one_axis(Step& step) {
 void softmax_on_trailing_axes(Step& step) {
   Node& node = step.node;
   Value& input = node.input(0);
-  const int64_t axis = node.int_attr("axis", -1);
+  const int64_t axis = node.int_attr("axis");
   node.set_attribute(Attribute::of_int("axis", axis));
   if (is_last_that_counts(input, axis)) return;
   Ints order = axis_range(0, needed_shape(input).size());
@@ -103,7 +103,7 @@ void slice_the_shape(Step& step) {
 // Without allowzero, a 0 in the target copies the input's dim.
 void reshape_without_allowzero(Step& step) {
   Node& node = step.node;
-  const bool allows_zero = node.int_attr("allowzero", 0) != 0;
+  const bool allows_zero = node.int_attr("allowzero") != 0;
   node.remove_attribute("allowzero");
   if (!allows_zero) return;
   const Value& input = node.input(0);
@@ -132,23 +132,6 @@ void refuse_new_reductions(Step& step) {
   if (reduction == "max" || reduction == "min") throw Refusal(cat("it has no reduction ", quote(reduction)));
 }
 
-void select_triangle(Step& step) {
-  Node& node = step.node;
-  Value& input = node.input(0);
-  const size_t rank = needed_shape(input).size();
-  if (rank < 2) throw Refusal("its input is not a matrix");
-  const auto positions = [&](size_t axis) -> Value& {
-    Value& size = step.squeeze(step.sizes(input, axis, axis + 1), {0});
-    return step.emit(Op::Range, {&step.scalar(ElemType::kInt64, 0), &size, &step.scalar(ElemType::kInt64, 1)});
-  };
-  Value& diagonals = step.emit(Op::Sub, {&positions(rank - 1), &step.unsqueeze(positions(rank - 2), {1})});
-  Value& k = node.optional_input(1) != nullptr ? node.input(1) : step.scalar(ElemType::kInt64, 0);
-  Value& outside = step.emit(node.int_attr("upper", 1) != 0 ? Op::Less : Op::Greater, {&diagonals, &k});
-  if (needed_elem(input) == ElemType::kBool)
-    return step.replace(step.emit(Op::And, {&step.emit(Op::Not, {&outside}), &input}));
-  step.replace(step.emit(Op::Where, {&outside, &step.scalar(input.elem(), 0), &input}));
-}
-
 }  // namespace
 
 void add_axis_adapters(Adapters& adapters) {
@@ -164,7 +147,7 @@ void add_axis_adapters(Adapters& adapters) {
            count_axes_from_front},
           {{Op::Concat},
            4,
-           [](Step& step) { step.node.set_attribute(Attribute::of_int("axis", step.node.int_attr("axis", 1))); },
+           [](Step& step) { step.node.set_attribute(Attribute::of_int("axis", step.node.int_attr("axis"))); },
            nullptr},
           {{Op::Gather}, 11, nullptr, count_indices_from_front},
           {{Op::Hardmax, Op::LogSoftmax, Op::Softmax}, 13, softmax_on_one_axis, softmax_on_trailing_axes},
@@ -184,7 +167,7 @@ void add_axis_adapters(Adapters& adapters) {
           {{Op::ScatterElements, Op::ScatterND}, 18, nullptr, refuse_new_reductions},
           {{Op::Shape}, 15, nullptr, slice_the_shape},
           {{Op::Slice}, 11, nullptr, count_slice_axes_from_front},
-          {{Op::Trilu}, 14, nullptr, select_triangle},
+
       });
 }
 

@@ -1,35 +1,13 @@
 // Between NumPy's broadcasting and that of opset 6, where only the second operand stretches, over a run of axes.
 #include <algorithm>
 
+#include "passes/lower/tiling.h"
 #include "passes/opset/step.h"
 
 namespace tensoropt {
 namespace {
 
 bool has_one_element(const Value& value) { return value.has_shape() && element_count(value.shape()).is(1); }
-
-Value& at_rank(Step& step, Value& value, size_t rank) {
-  if (needed_shape(value).size() > rank) throw Refusal(cat(quote(value.name), " has too high a rank"));
-  return step.unsqueeze(value, axis_range(0, rank - value.rank()));
-}
-
-// Repeats the dims of size 1 to reach `wanted`, of the same rank. Where that is not fixed, `sizes` computes it.
-Value& tiled(Step& step, Value& value, std::span<const Dim> wanted, const std::function<Value&()>& sizes) {
-  const Shape shape = needed_shape(value);
-  if (proven_equal(shape, wanted)) return value;
-  Shape repeats;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const bool stays = proven_equal(shape[axis], wanted[axis]) || proven_different(shape[axis], 1);
-    repeats.push_back(stays ? 1 : (shape[axis].is(1) ? wanted[axis] : Dim::unknown()));
-  }
-  if (const auto fixed = constant_values(repeats)) return step.emit(Op::Tile, {&value, &step.ints(*fixed)});
-  // 1 + (size == 1) * (wanted - 1), since a quotient would fail at size 0.
-  Value& ones = step.ints(Ints(shape.size(), 1));
-  Value& stretches = step.cast(step.emit(Op::Equal, {&step.sizes(value, 0, shape.size()), &ones}), ElemType::kInt64);
-  Value& more = step.insert(6, Op::Sub, {&sizes(), &ones}).output();
-  Value& extra = step.insert(6, Op::Mul, {&stretches, &more}).output();
-  return step.emit(Op::Tile, {&value, &step.insert(6, Op::Add, {&extra, &ones}).output()});
-}
 
 Value& sizes_at_rank(Step& step, Value& value, size_t rank) {
   const size_t own = needed_shape(value).size();
@@ -127,8 +105,8 @@ void write_gemm_flag(Step& step) {
   const Shape result = needed_shape(node.output());
   if (!has_one_element(node.input(2))) {
     const auto sizes = [&](size_t first, size_t) -> Value& {
-      const size_t row_axis = node.int_attr("transA", 0) != 0 ? 1 : 0;
-      const size_t column_axis = node.int_attr("transB", 0) != 0 ? 0 : 1;
+      const size_t row_axis = node.int_attr("transA") != 0 ? 1 : 0;
+      const size_t column_axis = node.int_attr("transB") != 0 ? 0 : 1;
       Value& columns = step.sizes(node.input(1), column_axis, column_axis + 1);
       return first == 1 ? columns : step.concat({&step.sizes(node.input(0), row_axis, row_axis + 1), &columns});
     };
@@ -171,19 +149,6 @@ void give_one_shape(Step& step) {
   }
 }
 
-void expand_by_tile(Step& step) {
-  Node& node = step.node;
-  const Shape result = needed_shape(node.output());
-  const auto sizes = [&]() -> Value& {
-    const Dim length = element_count(needed_shape(node.input(1)));
-    if (!length.is_constant()) throw Refusal("the length of its target is not known");
-    const size_t missing = result.size() - static_cast<size_t>(length.value());
-    return missing == 0 ? node.input(1) : step.concat({&step.ints(Ints(missing, 1)), &node.input(1)});
-  };
-  Value& expanded = tiled(step, at_rank(step, node.input(0), result.size()), result, sizes);
-  step.replace(&expanded == &node.input(0) ? step.emit(Op::Identity, {&expanded}) : expanded);
-}
-
 }  // namespace
 
 void add_broadcast_adapters(Adapters& adapters) {
@@ -197,7 +162,7 @@ void add_broadcast_adapters(Adapters& adapters) {
           {{Op::Gemm}, 7, [](Step& step) { step.node.remove_attribute("broadcast"); }, write_gemm_flag},
           {{Op::PRelu}, 7, read_slopes, write_slopes},
           {{Op::Max, Op::Mean, Op::Min, Op::Sum}, 8, nullptr, give_one_shape},
-          {{Op::Expand}, 8, nullptr, expand_by_tile},
+
       });
 }
 

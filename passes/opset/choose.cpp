@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "ir/errors.h"
-#include "ir/text.h"
 #include "passes/opset/convert.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -45,6 +45,7 @@ int64_t choose_opset(int64_t current, const Options& options, const Profile& pro
   }
   if (options.named_broadcast) least = {kFirstOpsetWithExpand, "--broadcast-op Broadcast"};
 
+  if (profile.min_opset.value_or(0) > least.opset) least = {*profile.min_opset, target};
   const std::string needs_least = cat(least.cause, " needs opset ", least.opset, " or later");
   const std::string needs_most = cat(most.cause, " needs opset ", most.opset, " or earlier");
   if (least.opset > most.opset) throw InputError(cat(needs_least, ", but ", needs_most));

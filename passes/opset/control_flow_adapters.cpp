@@ -26,6 +26,11 @@ void scan_each_of_batch(Step& step) {
   Node& node = step.node;
   if (node.optional_input(0) != nullptr) throw Refusal("it has sequence lengths");
   const Values operands(node.inputs().begin() + 1, node.inputs().end());
+  // ONNX Runtime's later Scans fail on an empty axis.
+  const Value& scanned = *operands.back();
+  if (needed_shape(scanned).size() < 2 || !proven_at_least(resolve(scanned.shape()[0]), 1) ||
+      !proven_at_least(resolve(scanned.shape()[1]), 1))
+    throw Refusal("its batch or its sequence may be empty");
   std::vector<ValueInfo> input_infos;
   std::vector<ValueInfo> output_infos;
   for (const Value* operand : operands) input_infos.push_back(of_same_elements(*operand));

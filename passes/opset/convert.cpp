@@ -6,23 +6,17 @@
 #include <unordered_set>
 
 #include "ir/binding.h"
-#include "ir/errors.h"
 #include "ir/shapes/inference.h"
-#include "passes/direct_edits.h"
-#include "passes/driver.h"
 #include "passes/opset/convert_node.h"
+#include "passes/opset/ir_version.h"
+#include "passes/rewrite/direct_edits.h"
+#include "passes/rewrite/driver.h"
 #include "passes/simplify/inline_functions.h"
 #include "passes/simplify/passes.h"
+#include "support/errors.h"
 
 namespace tensoropt {
 namespace {
-
-// Of the ONNX release that brought the opset.
-int64_t least_ir_version(int64_t opset) {
-  int64_t version = 3;
-  for (const int64_t first_opset : {9, 10, 11, 12, 15, 19, 21, 23, 24, 25}) version += opset >= first_opset ? 1 : 0;
-  return version;
-}
 
 Finding blocking(std::string op, std::string node, std::string reason, std::string remedy) {
   return {"opset", true, std::move(op), std::move(node), std::move(reason), std::move(remedy)};
@@ -47,7 +41,8 @@ void take_over(Node& old, const Values& results) {
 
 class Conversion {
  public:
-  Conversion(Model& model, int64_t opset) : model_(model), opset_(opset) {}
+  Conversion(Model& model, int64_t opset, const Options& options, Statistics* statistics)
+      : model_(model), opset_(opset), builder_(model, options, no_limits_), statistics_(statistics) {}
 
   std::vector<Finding> run() {
     for (Graph* root : model_.roots()) draft_graph(*root);
@@ -70,7 +65,9 @@ class Conversion {
     for (Node* node : nodes_of(graph)) {
       Node* holder = node;
       try {
-        holder = convert_node(model_, draft_, *node, opset_);
+        draft_.caveats.clear();
+        holder = convert_node(builder_, *node, opset_);
+        for (const Caveat& caveat : draft_.caveats) caveats_.emplace_back(node->op_type, caveat);
       } catch (const Refusal& refusal) {
         note(*node, refusal.what());
       }
@@ -82,6 +79,7 @@ class Conversion {
   void note(const Node& node, std::string_view why) {
     failed_in_main_graph_ |= &node.graph().root() == &model_.graph;
     std::string remedy = "choose another opset, or cut the model before it with --outputs";
+    if (why.ends_with("may be empty")) remedy = "promise that it is not, with --assume or --dim, or " + remedy;
     if (why.ends_with("must be a constant")) remedy = "fix what it depends on with --dim or --bind, or " + remedy;
     findings_.push_back(blocking(node.op_type, finding_name(node), cat("it has no form in opset ", opset_, ": ", why),
                                  std::move(remedy)));
@@ -98,13 +96,16 @@ class Conversion {
     for (const auto& function : model_.functions) {
       if (opset_of(function->opsets) != 0) set_opset(function->opsets, "", opset_);
     }
-    raise_ir_version(model_, least_ir_version(opset_));
+    raise_ir_version(model_, ir_version_of_opset("", opset_));
     for_each_node(model_, [&](Node& node) { bind_operator(node, model_.opsets_in(node.graph())); });
     for (const Node* node : draft_.nodes) {
       const Value* output = node->optional_output(0);
-      if (output != nullptr && output->name.empty()) leftovers.push_back(&node->output());
+      if (!node->is_erased() && output != nullptr && output->name.empty()) leftovers.push_back(&node->output());
     }
     erase_unused(std::move(leftovers));
+    for (const auto& [op, caveat] : caveats_) {
+      if (statistics_ != nullptr) statistics_->note_approximation(op, caveat.text, caveat.bound);
+    }
   }
 
   void discard() {
@@ -129,7 +130,12 @@ class Conversion {
   Model& model_;
   int64_t opset_;
   uint64_t newest_old_value_ = Value::newest_id();
-  Draft draft_;
+  const Legality no_limits_{Profile()};
+  Builder builder_;
+  Draft& draft_ = builder_.draft();
+  Statistics* statistics_;
+  // With their operators.
+  std::vector<std::pair<std::string, Caveat>> caveats_;
   std::vector<Finding> findings_;
   bool failed_in_main_graph_ = false;
 };
@@ -149,7 +155,7 @@ bool inline_functions(Model& model, bool all) {
 
 }  // namespace
 
-std::vector<Finding> convert_opset(Model& model, int64_t opset) {
+std::vector<Finding> convert_opset(Model& model, int64_t opset, const Options& options, Statistics* statistics) {
   for (Graph* root : model.roots()) {
     if (model.opset_in(*root) <= newest_opset("")) continue;
     return {blocking("", "",
@@ -159,14 +165,14 @@ std::vector<Finding> convert_opset(Model& model, int64_t opset) {
   if (model.has_training_graphs)
     return {blocking("", "", "the model's training graphs cannot be converted",
                      "export it without them, or keep its opset")};
-  Conversion conversion(model, opset);
+  Conversion conversion(model, opset, options, statistics);
   std::vector<Finding> found = conversion.run();
   if (!conversion.failed_only_in_functions()) return found;
   // What a body leaves to its callers is known once it stands in their place.
   for (const bool all : {false, true}) {
     if (found.empty() || !inline_functions(model, all)) continue;
     model.warn(cat("functions whose form in opset ", opset, " depends on their callers were inlined"));
-    found = Conversion(model, opset).run();
+    found = Conversion(model, opset, options, statistics).run();
   }
   return found;
 }

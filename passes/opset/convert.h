@@ -2,8 +2,10 @@
 #pragma once
 
 #include "ir/model.h"
-#include "passes/legalize/finding.h"
-#include "passes/options.h"
+#include "passes/rewrite/options.h"
+#include "passes/rewrite/statistics.h"
+#include "passes/target/audit.h"
+#include "passes/target/finding.h"
 
 namespace tensoropt {
 
@@ -12,6 +14,7 @@ int64_t choose_opset(int64_t current, const Options& options, const Profile& pro
 
 // Shapes must be inferred before, and again after. If some nodes have no form in that opset, returns a blocking
 // finding for each, and leaves a model that is still right at its old opset.
-std::vector<Finding> convert_opset(Model& model, int64_t opset);
+std::vector<Finding> convert_opset(Model& model, int64_t opset, const Options& options = {},
+                                   Statistics* statistics = nullptr);
 
 }  // namespace tensoropt

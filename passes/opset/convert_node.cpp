@@ -1,103 +1,15 @@
-// Walks one node along the versions of its operator.
 #include "passes/opset/convert_node.h"
 
 #include <algorithm>
 
-#include "ir/binding.h"
-#include "ir/clone.h"
-#include "ir/shapes/inference.h"
-#include "passes/opset/expansions.h"
+#include "passes/lower/table.h"
+#include "passes/opset/adapt.h"
 #include "passes/opset/validity.h"
+#include "passes/rewrite/search.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
-
-Adapt find_adapter(Op op, int version, bool up) {
-  static const Adapters kAdapters = [] {
-    Adapters all;
-    for (const auto add : {add_axis_adapters, add_broadcast_adapters, add_control_flow_adapters, add_expansions,
-                           add_image_adapters, add_layer_adapters, add_parameter_adapters, add_value_adapters})
-      add(all);
-    return all;
-  }();
-  for (const Adapter& adapter : kAdapters) {
-    if (adapter.version == version && std::ranges::count(adapter.ops, op) > 0) return up ? adapter.up : adapter.down;
-  }
-  return nullptr;
-}
-
-struct Hop {
-  Adapt adapt;
-  const Schema* to;  // null before the operator's first version
-};
-
-std::vector<Hop> hops_between(const Schema& from, const Schema* to) {
-  const Op op = find_op(from.name);
-  const Schema* first = schema_history("", from.name).data();
-  std::vector<Hop> hops;
-  const Schema* at = &from;
-  for (; to != nullptr && at < to; ++at) hops.push_back({find_adapter(op, at[1].since, true), at + 1});
-  for (; at > (to != nullptr ? to : first); --at) hops.push_back({find_adapter(op, at->since, false), at - 1});
-  if (to == nullptr) hops.push_back({find_adapter(op, first->since, false), nullptr});
-  return hops;
-}
-
-// Trailing operands that are omitted, or outputs that nothing uses, need not exist in the other version.
-Node& working_copy(Model& model, Draft& draft, Node& node, const Schema* to) {
-  Node& copy = Cloner().clone_node(node, node.graph(), &node);
-  draft.nodes.push_back(&copy);
-  while (!copy.inputs().empty() && copy.inputs().back() == nullptr) keep_first_inputs(copy, copy.inputs().size() - 1);
-  // The outputs of a BatchNormalization tell whether it trains.
-  const bool may_shrink =
-      node.op == Op::Dropout ||
-      (node.op != Op::BatchNormalization && (to == nullptr || to->output(node.outputs().size() - 1) == nullptr));
-  for (size_t i = node.outputs().size(); i-- > 1;) {
-    if (node.outputs()[i] != nullptr && (!may_shrink || node.output(i).is_used())) break;
-    copy.remove_output(i);
-  }
-  for (size_t i = 0; i < copy.outputs().size(); ++i) {
-    if (copy.outputs()[i] != nullptr) copy.output(i).type = node.output(i).type;
-  }
-  if (!copy.subgraphs.empty()) infer_node(model, copy);
-  Values results = copy.outputs();
-  results.resize(node.outputs().size());
-  draft.replacements.emplace_back(&node, std::move(results));
-  return copy;
-}
-
-// An input of a function has no type where some call omits it.
-void refuse_maybe_omitted_inputs(const Node& node) {
-  for (size_t i = 0; i < node.inputs().size(); ++i) {
-    const Value* input = node.inputs()[i];
-    if (input != nullptr && input->is_input && input->graph().function != nullptr &&
-        input->type.kind == TypeKind::kUnknown && node.schema->input(i)->arity == OperandSchema::Arity::kOptional)
-      throw Refusal(cat("the caller of its function may omit ", quote(input->name)));
-  }
-}
-
-// An adapter knows only the attributes of the version that it leaves, and might drop another.
-void refuse_foreign_attributes(const Node& node) {
-  for (const Attribute& attribute : node.attributes) {
-    if (node.schema->attribute(attribute.name) == nullptr)
-      throw Refusal(cat("it has no attribute ", quote(attribute.name)));
-  }
-}
-
-void walk(Step& step, const std::vector<Hop>& hops) {
-  Node& node = step.node;
-  refuse_maybe_omitted_inputs(node);
-  if (hops.back().to == nullptr && hops.back().adapt == nullptr) return replace_by_standard_expansion(step);
-  for (const Hop& hop : hops) {
-    if (hop.adapt != nullptr) {
-      if (has_references(node)) throw Refusal("its attributes are set by the caller of its function");
-      refuse_foreign_attributes(node);
-      hop.adapt(step);
-    }
-    if (step.is_replaced()) return;
-    drop_idle_attributes(node, *hop.to);
-    node.schema = hop.to;
-  }
-}
 
 // A node that never fitted the old opset passes if neither opset has its operator, or only the new one does.
 void check_stranger(Node& node, const Schema* to, int64_t source, int64_t target) {
@@ -107,51 +19,45 @@ void check_stranger(Node& node, const Schema* to, int64_t source, int64_t target
   if (const std::string problem = signature_problem(node, target); !problem.empty()) throw Refusal(problem);
 }
 
+// Each output's name needs a new node to bear it.
+void give_each_a_node(Values& results, const Node& old, Builder& builder, int64_t target) {
+  for (auto result = results.begin(); result != results.end(); ++result) {
+    if (*result == nullptr) continue;
+    const bool is_own = (*result)->producer() != nullptr && std::ranges::count(old.inputs(), *result) == 0;
+    if (!is_own || std::find(results.begin(), result, *result) != result)
+      *result = &builder.insert(target, Op::Identity, {*result}).output();
+  }
+}
+
 }  // namespace
 
-Node* convert_node(Model& model, Draft& draft, Node& node, int64_t target) {
+Node* convert_node(Builder& builder, Node& node, int64_t target) {
+  static const Spellings kSpellings{{lowerings().begin(), lowerings().end()}, adapt_node};
   if (!canonical_domain(node.domain).empty() || node.callee != nullptr) return &node;
-  const int64_t source = model.opset_in(node.graph());
-  const Schema* to = find_schema("", node.op_type, target);
-  const Schema* from = node.schema;
-  if (from == nullptr && has_references(node) && signature_problem(node, source).empty())
-    from = find_schema("", node.op_type, source);
-  if (from == nullptr) check_stranger(node, to, source, target);
-  if (from == nullptr) return &node;
-  if (from == to) {
-    const bool is_new = node.name.empty() && node.optional_output(0) != nullptr && node.output().name.empty();
-    if (is_new && node.op != Op::Constant) check_valid(node, *from, target);
+  const int64_t source = builder.model().opset_in(node.graph());
+  if (node.schema == nullptr && !(has_references(node) && signature_problem(node, source).empty())) {
+    check_stranger(node, find_schema("", node.op_type, target), source, target);
     return &node;
   }
-  const std::vector<Hop> hops = hops_between(*from, to);
-  const bool only_needs_checking = to != nullptr &&
-                                   std::ranges::count(hops, nullptr, &Hop::adapt) == std::ssize(hops) &&
-                                   signature_problem(node, target).empty();
-  if (only_needs_checking) {
-    check_valid(node, *from, target);
-    return &node;
-  }
-  Step step(model, draft, working_copy(model, draft, node, to), target);
-  step.node.schema = from;
-  const size_t first_new = draft.nodes.size();
-  walk(step, hops);
-  if (!step.is_replaced()) check_valid(step.node, *from, target);
+  Search::Found found = Search(builder, kSpellings, target).convert(node);
+  if (!found.plan) throw Refusal(found.failures.at(0).reason);
+  Search::Plan& plan = *found.plan;
+  if (plan.results.empty()) return &node;
+  Draft& draft = builder.draft();
+  draft.caveats = plan.caveats;
+  plan.results.resize(node.outputs().size());
+  builder.insert_before(node);
+  give_each_a_node(plan.results, node, builder, target);
+  draft.replacements.emplace_back(&node, plan.results);
+  const auto made = std::span(draft.nodes).subspan(plan.first_node);
+  const auto holder =
+      std::ranges::find_if(made, [](const Node* each) { return !each->is_erased() && !each->subgraphs.empty(); });
+  return holder != made.end() ? *holder : nullptr;
+}
 
-  const std::function<void(Node&)> convert_new = [&](Node& made) {
-    Node* holder = convert_node(model, draft, made, target);
-    for (size_t i = 0; holder != nullptr && i < holder->subgraphs.size(); ++i) {
-      for (Node* each : nodes_of(*holder->subgraphs[i])) convert_new(*each);
-    }
-  };
-  for (size_t i = first_new, end = draft.nodes.size(); i < end; ++i) {
-    Node& made = *draft.nodes[i];
-    try {
-      convert_new(made);
-    } catch (const Refusal& refusal) {
-      throw Refusal(cat("it would need ", made.op_type, ", and there ", refusal.what()));
-    }
-  }
-  return step.is_replaced() ? nullptr : &step.node;
+Node* convert_node(Model& model, Draft& draft, Node& node, int64_t target) {
+  Builder builder(model, node, &draft);
+  return convert_node(builder, node, target);
 }
 
 }  // namespace tensoropt

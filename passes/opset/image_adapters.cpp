@@ -71,6 +71,30 @@ void resize_to_upsample(Step& step) {
   step.replace(step.insert(9, Op::Upsample, step.node.inputs(), step.node.attributes).output());
 }
 
+bool surely_grows(const Value& input, const std::vector<double>& scales) {
+  for (size_t axis = 0; axis < scales.size(); ++axis) {
+    const int64_t least =
+        input.has_rank(scales.size()) ? std::max<int64_t>(bounds(resolve(input.shape()[axis])).low, 1) : 1;
+    if (static_cast<float>(least) * static_cast<float>(scales[axis]) >= static_cast<float>(least + 1)) return true;
+  }
+  return false;
+}
+
+Value& enlarge_by_gather(Step& step, Value& input, Value& scales) {
+  const Tensor* fixed = step.node.input(1).constant();
+  Value* result = &input;
+  for (size_t axis = 0; axis < needed_shape(input).size(); ++axis) {
+    if (fixed != nullptr && fixed->doubles().at(axis) <= 1) continue;
+    Value& scale = step.gather(scales, step.index(static_cast<int64_t>(axis)), 0);
+    Value& size = step.cast(step.squeeze(step.sizes(input, axis, axis + 1), {0}), ElemType::kFloat);
+    Value& places =
+        step.emit(Op::Range, {&step.index(0), &step.cast(step.mul(size, scale), ElemType::kInt64), &step.index(1)});
+    Value& sources = step.min(step.div(step.cast(places, ElemType::kFloat), scale), step.sub(size, 1));
+    result = &step.gather(*result, step.cast(sources, ElemType::kInt64), static_cast<int64_t>(axis));
+  }
+  return *result;
+}
+
 // In opset 10 the nearest element is found by rounding down on an axis that grows, and up on one that shrinks.
 void spell_resize_modes(Step& step) {
   Node& node = step.node;
@@ -83,7 +107,11 @@ void spell_resize_modes(Step& step) {
     return step.replace(resize_as_before_11(step, input, scales, "ceil"));
   Value& one = step.scalar(ElemType::kFloat, 1);
   Value& shrunk = resize_as_before_11(step, input, step.emit(Op::Min, {&scales, &one}), "ceil");
-  step.replace(resize_as_before_11(step, shrunk, step.emit(Op::Max, {&scales, &one}), "floor"));
+  Value& growth = step.max(scales, one);
+  // ONNX Runtime skips a Resize that keeps the shape, although a scale of 1.1 moves the elements.
+  step.replace(is_fixed && surely_grows(input, needed_numbers(node, 1))
+                   ? resize_as_before_11(step, shrunk, growth, "floor")
+                   : enlarge_by_gather(step, shrunk, growth));
 }
 
 // Sizes have scales only where each is a whole multiple of the input's.
@@ -177,7 +205,7 @@ void sample_images(Step& step) {
 
 void pad_before_pool(Step& step) {
   Node& node = step.node;
-  const bool counts_pads = node.int_attr("count_include_pad", 0) != 0;
+  const bool counts_pads = node.int_attr("count_include_pad") != 0;
   node.remove_attribute("count_include_pad");
   if (!counts_pads) return;
   if (node.string_attr("auto_pad", "").starts_with("SAME"))
@@ -197,7 +225,7 @@ void keep_pool_size(Step& step) {
   // Automatic padding decides the size by itself.
   if (node.string_attr("auto_pad", "").starts_with("SAME")) node.remove_attribute("ceil_mode");
   const Ints* kernel = node.ints_attr("kernel_shape");
-  if (node.int_attr("ceil_mode", 0) == 0 || !node.input(0).has_rank(kernel->size() + 2) || !node.output().has_shape())
+  if (node.int_attr("ceil_mode") == 0 || !node.input(0).has_rank(kernel->size() + 2) || !node.output().has_shape())
     return;
   const auto entry = [&](std::string_view name, size_t i, int64_t fallback) {
     const Ints* values = node.ints_attr(name);

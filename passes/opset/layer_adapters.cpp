@@ -42,7 +42,7 @@ void ratio_to_attribute(Step& step) {
   keep_first_inputs(node, 1);
 }
 
-Value& epsilon(Step& step, ElemType elem) { return step.scalar(elem, step.node.float_attr("epsilon", 1e-5F)); }
+Value& epsilon(Step& step, ElemType elem) { return step.scalar(elem, step.node.float_attr("epsilon")); }
 
 // With spatial=0 the parameters may have a value for each position, not only for each channel.
 void drop_spatial(Step& step) {
@@ -58,53 +58,6 @@ void drop_spatial(Step& step) {
   step.replace(step.emit(Op::Add, {&step.emit(Op::Mul, {&normal, &node.input(1)}), &node.input(2)}));
 }
 
-struct Moments {
-  Value* mean;
-  Value* centered;
-  Value* variance;
-};
-
-// The standard's own expansions take the variance as E[x*x] - E[x]*E[x], which cancels badly.
-Moments moments_of(Step& step, Value& input, const Ints& axes) {
-  Value& listed = step.ints(axes);
-  Value& mean = step.emit(Op::ReduceMean, {&input, &listed});
-  Value& centered = step.emit(Op::Sub, {&input, &mean});
-  return {&mean, &centered, &step.emit(Op::ReduceMean, {&step.emit(Op::Mul, {&centered, &centered}), &listed})};
-}
-
-void expand_mean_variance_normalization(Step& step) {
-  const Ints* axes = step.node.ints_attr("axes");
-  const Moments moments = moments_of(step, step.node.input(0), axes != nullptr ? *axes : Ints{0, 2, 3});
-  step.replace(step.emit(Op::Div, {moments.centered, &step.emit(Op::Sqrt, {moments.variance})}));
-}
-
-struct Normalized {
-  Value* result;
-  Value* mean;
-  Value* deviation;
-};
-
-Normalized normalize(Step& step, Value& input, size_t first_axis) {
-  const ElemType elem = needed_elem(input);
-  const auto stash = static_cast<ElemType>(step.node.int_attr("stash_type", 1));
-  Value& wide = step.cast(input, elem == ElemType::kDouble ? elem : stash);
-  const Moments moments = moments_of(step, wide, axis_range(first_axis, needed_shape(input).size()));
-  Value& deviation = step.emit(Op::Sqrt, {&step.emit(Op::Add, {moments.variance, &epsilon(step, wide.elem())})});
-  return {&step.cast(step.emit(Op::Div, {moments.centered, &deviation}), elem), moments.mean, &deviation};
-}
-
-void expand_layer_normalization(Step& step) {
-  Node& node = step.node;
-  const Normalized normal =
-      normalize(step, node.input(0), needed_axis(node.int_attr("axis", -1), needed_shape(node.input(0)).size()));
-  Values results{&step.emit(Op::Mul, {normal.result, &node.input(1)})};
-  if (Value* bias = node.optional_input(2)) results[0] = &step.emit(Op::Add, {results[0], bias});
-  const auto stash = static_cast<ElemType>(node.int_attr("stash_type", 1));
-  if (node.outputs().size() > 1) results.push_back(&step.cast(*normal.mean, stash));
-  if (node.outputs().size() > 2) results.push_back(&step.cast(step.emit(Op::Reciprocal, {normal.deviation}), stash));
-  step.replace(std::move(results));
-}
-
 Value& channels_in_a_group(Step& step) {
   if (needed_shape(step.node.input(0)).size() < 2) throw Refusal("its input has no channels");
   return step.emit(Op::Div, {&step.sizes(step.node.input(0), 1, 2), &step.ints({step.node.int_attr("num_groups", 1)})});
@@ -118,23 +71,6 @@ void scale_each_channel(Step& step) {
   }
 }
 
-// Version 18 is deprecated, so nothing is converted to it.
-void expand_group_normalization(Step& step) {
-  Node& node = step.node;
-  if (node.version() < 21) scale_each_channel(step);
-  Value& input = node.input(0);
-  Value& channels = channels_in_a_group(step);
-  const size_t rank = input.rank();
-  Values sizes{&step.sizes(input, 0, 1), &step.ints({node.int_attr("num_groups", 1)}), &channels};
-  if (rank > 2) sizes.push_back(&step.sizes(input, 2, rank));
-  const Attributes exact{Attribute::of_int("allowzero", 1)};
-  const Normalized normal = normalize(step, step.emit(Op::Reshape, {&input, &step.concat(sizes)}, exact), 2);
-  Value& ungrouped = step.emit(Op::Reshape, {normal.result, &step.sizes(input, 0, rank)}, exact);
-  const Ints spatial = axis_range(1, rank - 1);
-  Value& scaled = step.emit(Op::Mul, {&ungrouped, &step.unsqueeze(node.input(1), spatial)});
-  step.replace(step.emit(Op::Add, {&scaled, &step.unsqueeze(node.input(2), spatial)}));
-}
-
 // Adding -0 changes no number, not even a zero.
 void give_gemm_a_bias(Step& step) {
   Node& node = step.node;
@@ -144,9 +80,8 @@ void give_gemm_a_bias(Step& step) {
 }
 
 void spell_selu_defaults(Step& step) {
-  const bool is_old = step.node.version() < 6;
-  step.node.set_attribute(Attribute::of_float("alpha", step.node.float_attr("alpha", is_old ? 1.6732F : 1.67326319F)));
-  step.node.set_attribute(Attribute::of_float("gamma", step.node.float_attr("gamma", is_old ? 1.0507F : 1.05070102F)));
+  step.node.set_attribute(Attribute::of_float("alpha", step.node.float_attr("alpha")));
+  step.node.set_attribute(Attribute::of_float("gamma", step.node.float_attr("gamma")));
 }
 
 void ask_for_sequence(Step& step) {
@@ -187,11 +122,12 @@ void add_layer_adapters(Adapters& adapters) {
           {{Op::Dropout}, 10, refuse_mask, refuse_mask},
           {{Op::Dropout}, 12, ratio_to_input, ratio_to_attribute},
           {{Op::Gemm}, 11, nullptr, give_gemm_a_bias},
-          {{Op::GroupNormalization}, 18, nullptr, expand_group_normalization},
-          {{Op::GroupNormalization}, 21, scale_each_channel, expand_group_normalization},
+          {{Op::GroupNormalization},
+           21,
+           scale_each_channel,
+           [](Step&) { throw Refusal("its older version is deprecated"); }},
           {{Op::GRU, Op::LSTM, Op::RNN}, 7, nullptr, ask_for_sequence},
-          {{Op::LayerNormalization}, 17, nullptr, expand_layer_normalization},
-          {{Op::MeanVarianceNormalization}, 9, nullptr, expand_mean_variance_normalization},
+
           {{Op::Selu}, 6, spell_selu_defaults, spell_selu_defaults},
       });
 }

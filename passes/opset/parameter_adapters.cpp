@@ -44,7 +44,7 @@ void axes_to_attribute(Step& step) {
 
 void reduction_axes_to_attribute(Step& step) {
   Node& node = step.node;
-  const bool skips = node.int_attr("noop_with_empty_axes", 0) != 0;
+  const bool skips = node.int_attr("noop_with_empty_axes") != 0;
   node.remove_attribute("noop_with_empty_axes");
   input_to_ints(step, "axes", 1);
   if (node.ints_attr("axes") != nullptr && !node.ints_attr("axes")->empty()) return;
@@ -82,30 +82,17 @@ void clip_to_inputs(Step& step) {
   node.attributes.clear();
 }
 
-void clip_by_max_and_min(Step& step) {
-  Value* result = &step.node.input(0);
-  const ElemType elem = needed_elem(*result);
-  for (const size_t index : {1U, 2U}) {
-    Value* bound = step.node.optional_input(index);
-    if (bound == nullptr && is_float(elem)) bound = &step.scalar(elem, largest_finite(elem) * (index == 1 ? -1 : 1));
-    if (bound != nullptr) result = &step.emit(index == 1 ? Op::Max : Op::Min, {result, bound});
-  }
-  step.replace(result != &step.node.input(0) ? *result : step.emit(Op::Identity, {result}));
-}
-
 void clip_to_attributes(Step& step) {
   Node& node = step.node;
-  const auto is_variable = [&](size_t i) {
-    return node.optional_input(i) != nullptr && node.input(i).constant() == nullptr;
-  };
-  if (is_variable(1) || is_variable(2) || needed_elem(node.input(0)) == ElemType::kDouble)
-    return clip_by_max_and_min(step);
+  if (needed_elem(node.input(0)) == ElemType::kDouble) throw Refusal("its bounds would be rounded to float");
   if (const ElemType elem = node.input(0).elem(); is_half(elem)) {
     node.set_attribute(Attribute::of_float("min", static_cast<float>(-largest_finite(elem))));
     node.set_attribute(Attribute::of_float("max", static_cast<float>(largest_finite(elem))));
   }
   input_to_float(node, "min", 1);
   input_to_float(node, "max", 2);
+  if (std::isnan(node.float_attr("min", 0)) || std::isnan(node.float_attr("max", 0)))
+    throw Refusal("a bound is NaN, on which runtimes differ");
   // Crossed bounds give the upper one, but the older operator refuses them.
   const float upper = node.float_attr("max", FLT_MAX);
   if (node.float_attr("min", -FLT_MAX) > upper) node.set_attribute(Attribute::of_float("min", upper));
@@ -265,7 +252,7 @@ void add_parameter_adapters(Adapters& adapters) {
            12,
            nullptr,
            [](Step& step) {
-             if (is_integer(step.node.input(0).elem())) clip_by_max_and_min(step);
+             if (is_integer(step.node.input(0).elem())) throw Refusal("it takes no integers");
            }},
           {{Op::DFT}, 20, dft_axis_to_input, dft_axis_to_attribute},
           {{Op::Pad},

@@ -49,9 +49,12 @@ void check_kind(const Value* value, const OperandSchema* operand, const OperandS
 
 bool is_idle(const Attribute& attribute) {
   static const std::map<std::string_view, int64_t> kNumbers{
-      {"antialias", 0},    {"batch_dims", 0}, {"block_size", 0},    {"ceil_mode", 0},
-      {"dilations", 1},    {"largest", 1},    {"layout", 0},        {"linear_before_reset", 0},
-      {"output_dtype", 0}, {"precision", 0},  {"training_mode", 0}, {"select_last_index", 0}};
+      {"antialias", 0},  {"batch_dims", 0},          {"block_size", 0},
+      {"ceil_mode", 0},  {"dilations", 1},           {"largest", 1},
+      {"layout", 0},     {"linear_before_reset", 0}, {"output_dtype", 0},
+      {"precision", 0},  {"training_mode", 0},       {"select_last_index", 0},
+      {"dilation", 1},   {"left_window_size", -1},   {"right_window_size", -1},
+      {"v_num_heads", 0}};
   static const std::map<std::string_view, std::string_view> kWords{
       {"keep_aspect_ratio_policy", "stretch"}, {"mode", "DCR"}, {"reduction", "none"}};
   // Each is a hint, or matters only for types or outputs that came with it.

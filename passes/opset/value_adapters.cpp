@@ -17,36 +17,10 @@ void constant_as_initializer(Step& step) {
   step.replace(step.emit(Op::Identity, {&step.constant(data->reshaped(data->dims))}));
 }
 
-void fill_by_expand(Step& step) {
-  const Tensor* value = step.node.tensor_attr("value");
-  if (value != nullptr && value->count() != 1) throw Refusal("its value is not one element");
-  Value& fill = value != nullptr ? step.constant(value->reshaped({})) : step.scalar(ElemType::kFloat, 0);
-  step.replace(step.emit(Op::Expand, {&fill, &step.node.input(0)}));
-}
-
-void cast_to_known_type(Step& step) {
-  const auto to = static_cast<int64_t>(needed_elem(step.node.input(1)));
-  step.replace(step.emit(Op::Cast, {&step.node.input(0)}, {Attribute::of_int("to", to)}));
-}
-
 void refuse_changed_saturation(Step& step) {
   const ElemType to = step.node.output().elem();
   if ((to == ElemType::kFloat8E4M3Fnuz || to == ElemType::kFloat8E5M2Fnuz) && step.node.int_attr("saturate", 1) != 0)
     throw Refusal(cat("an infinity cast to ", to, " is NaN before opset 24, and the largest number from then on"));
-}
-
-void choose_integers_by_where(Step& step) {
-  const Node& node = step.node;
-  const ElemType elem = node.output().elem();
-  if (!is_integer(elem) || elem == ElemType::kUint64) return;
-  // Runtimes have Where for few integer types.
-  const ElemType wide = holds_all_of(ElemType::kInt32, elem) ? ElemType::kInt32 : ElemType::kInt64;
-  Value* best = &step.cast(node.input(0), wide);
-  for (size_t i = 1; i < node.inputs().size(); ++i) {
-    Value& next = step.cast(node.input(i), wide);
-    best = &step.emit(Op::Where, {&step.emit(node.op == Op::Max ? Op::Greater : Op::Less, {&next, best}), &next, best});
-  }
-  step.replace(best == &node.input(0) ? step.emit(Op::Identity, {best}) : step.cast(*best, elem));
 }
 
 // Only where the base's type holds the exponent exactly.
@@ -90,13 +64,13 @@ void add_value_adapters(Adapters& adapters) {
   adapters.insert(adapters.end(),
                   {
                       {{Op::Cast, Op::CastLike}, 24, refuse_changed_saturation, refuse_changed_saturation},
-                      {{Op::CastLike}, 15, nullptr, cast_to_known_type},
+
                       {{Op::Constant}, 9, nullptr, constant_as_initializer},
                       {{Op::Constant}, 12, nullptr, constant_as_tensor},
-                      {{Op::ConstantOfShape}, 9, nullptr, fill_by_expand},
+
                       {{Op::DequantizeLinear, Op::QuantizeLinear}, 13, nullptr, quantize_per_tensor},
                       {{Op::DequantizeLinear, Op::QuantizeLinear}, 23, nullptr, type_by_scale},
-                      {{Op::Max, Op::Min}, 12, nullptr, choose_integers_by_where},
+
                       {{Op::Pow}, 12, nullptr, give_exponent_the_base_type},
                       {{Op::QuantizeLinear}, 21, nullptr, type_by_zero_point},
                   });

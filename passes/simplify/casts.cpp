@@ -1,5 +1,6 @@
 // A Cast into a type that holds every value loses nothing, so the Cast after it can start from the source.
-#include "passes/builders.h"
+#include "ir/node_queries.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/passes.h"
 
 namespace tensoropt {
@@ -19,10 +20,12 @@ Outcome merge_casts(Node& cast, Rewriter& rewriter) {
   const ElemType from = inner->input(0).elem();
   const ElemType middle = cast.input(0).elem();
   const ElemType to = cast.output().elem();
+  const bool is_detour = is_half(middle) && is_float(from) && is_float(to) && !is_half(from) && !is_half(to);
+  if (is_detour && rewriter.options().fast_math) return rewriter.replace(cast, rewriter.cast(inner->input(0), to));
   if (!is_number(to) || !holds_all_of(middle, from)) return declined("the first Cast may round or wrap");
   // Out of range, an integer wraps and a float does not.
   if (is_float(middle) && !is_float(from) && is_integer(to) && !holds_all_of(to, from)) return declined();
-  return rewriter.replace(cast, emit_cast(rewriter, inner->input(0), to));
+  return rewriter.replace(cast, rewriter.cast(inner->input(0), to));
 }
 
 }  // namespace

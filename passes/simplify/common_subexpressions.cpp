@@ -2,11 +2,11 @@
 // Constants are equal only bit for bit, so 0.0 and -0.0 stay apart.
 #include <algorithm>
 
-#include "ir/hash.h"
 #include "ir/node_queries.h"
-#include "passes/rewriter.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/passes.h"
 #include "passes/simplify/scoped_table.h"
+#include "support/hash.h"
 
 namespace tensoropt {
 namespace {

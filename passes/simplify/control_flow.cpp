@@ -3,52 +3,18 @@
 
 #include "ir/clone.h"
 #include "ir/node_queries.h"
-#include "passes/builders.h"
+#include "passes/rewrite/inlining.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 #include "passes/simplify/passes.h"
 
 namespace tensoropt {
 namespace {
 
-std::optional<int64_t> known_number(const Value* value) {
-  const auto values = value != nullptr ? known_ints(*value) : std::nullopt;
-  return values && values->size() == 1 ? std::optional(values->front()) : std::nullopt;
-}
-
-// Whether the node can go, and its subgraphs' nodes can stand in its place.
-bool can_dissolve(const Node& node) {
-  bool can =
-      std::ranges::none_of(node.outputs(), [](const Value* output) { return output != nullptr && output->is_pinned; });
-  for (const auto& subgraph : node.subgraphs) {
-    for_each_graph(*subgraph, [&](Graph& graph) {
-      for_each_value(graph, [&](const Value& value) { can &= !value.is_pinned && !value.is_overridable; });
-    });
-    for_each_node(*subgraph, [&](const Node& inner) { can &= !inner.is_kept; });
-  }
-  return can;
-}
-
-// Copies the graph in front of the root, and gives its outputs there.
 Values inline_graph(const Graph& graph, const Values& inputs, Node& root, Rewriter& rewriter) {
-  Cloner cloner;
-  for (size_t i = 0; i < inputs.size(); ++i) cloner.map(*graph.inputs()[i], inputs[i]);
-  for (Value* initializer : graph.initializers()) {
-    if (!initializer->is_used()) continue;
-    Value& copy = rewriter.constant(initializer->data);
-    copy.name = initializer->name;
-    cloner.map(*initializer, &copy);
-  }
-  std::vector<Node*> copies;
-  for (const Node& node : graph.nodes()) copies.push_back(&cloner.clone_node(node, root.graph(), &root));
-  rewriter.adopt(copies);
-  Values outputs;
-  for (Value* output : graph.outputs()) outputs.push_back(cloner.mapped(output));
-  return outputs;
-}
-
-bool can_inline(const Graph& graph) {
-  return std::ranges::all_of(graph.initializers(), [](const Value* value) { return value->constant() != nullptr; }) &&
-         std::ranges::none_of(graph.nodes(), &Node::cannot_run);
+  const InlinedGraph copy = copy_in_front(graph, inputs, root, rewriter);
+  rewriter.adopt(copy.nodes);
+  return copy.outputs;
 }
 
 Outcome inline_decided_if(Node& node, Rewriter& rewriter) {
@@ -65,12 +31,6 @@ bool reads_only_constants(Node& loop) {
     only &= value.constant() != nullptr || producer_if(value, Op::SequenceEmpty) != nullptr;
   });
   return only;
-}
-
-bool never_breaks(const Graph& body) {
-  const Value* again = &body.output(0);
-  while (const Node* copy = producer_if(*again, Op::Identity)) again = &copy->input(0);
-  return again == body.inputs()[1] || known_number(again) == 1;
 }
 
 bool holds_a_loop(Node& node) {
@@ -115,10 +75,9 @@ Outcome unroll_loop(Node& loop, Rewriter& rewriter) {
     results.insert(results.begin(), {input(0, trip), input(1, 1)});
     const Values outputs = inline_graph(body, results, loop, rewriter);
     results.assign(outputs.begin() + 1, outputs.begin() + 1 + static_cast<ptrdiff_t>(carried));
-    for (size_t i = 0; i < scans.size(); ++i)
-      scans[i].push_back(&emit_unsqueeze(rewriter, *outputs[1 + carried + i], {0}));
+    for (size_t i = 0; i < scans.size(); ++i) scans[i].push_back(&rewriter.unsqueeze(*outputs[1 + carried + i], {0}));
   }
-  for (const Values& slices : scans) results.push_back(slices.empty() ? nullptr : &emit_concat(rewriter, slices, 0));
+  for (const Values& slices : scans) results.push_back(slices.empty() ? nullptr : &rewriter.concat(slices, 0));
   return rewriter.replace(loop, results);
 }
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "passes/rewriter.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/passes.h"
 
 namespace tensoropt {

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "ir/hash.h"
-#include "passes/builders.h"
+#include "ir/node_queries.h"
+#include "passes/rewrite/rewriter.h"
+#include "support/hash.h"
 
 namespace tensoropt {
 namespace {
@@ -166,10 +167,10 @@ Values DimSources::operands(const Plan& plan, int64_t opset) const {
 
 Value& DimSources::build_piece(const Piece& piece, bool is_scalar, Rewriter& rewriter) const {
   switch (piece.kind) {
-    case Kind::kConstant: return int_vector(rewriter, piece.numbers);
+    case Kind::kConstant: return rewriter.ints(piece.numbers);
     case Kind::kAsItIs: return *piece.source;
-    case Kind::kFromScalar: return *emit_reshape_to(rewriter, *piece.source, {1});
-    case Kind::kFromVector: return *emit_reshape_to(rewriter, *piece.source, {});
+    case Kind::kFromScalar: return *rewriter.reshape_to(*piece.source, {1});
+    case Kind::kFromVector: return *rewriter.reshape_to(*piece.source, {});
     default: break;
   }
   if (!is_scalar && is_whole_shape(piece)) return rewriter.emit(Op::Shape, {piece.source});
@@ -188,7 +189,7 @@ Value& DimSources::build_piece(const Piece& piece, bool is_scalar, Rewriter& rew
 Value& DimSources::build(const Plan& plan, Rewriter& rewriter) {
   Values parts;
   for (const Piece& piece : plan.pieces) parts.push_back(&build_piece(piece, plan.is_scalar, rewriter));
-  return emit_concat(rewriter, parts, 0);
+  return rewriter.concat(parts, 0);
 }
 
 }  // namespace tensoropt

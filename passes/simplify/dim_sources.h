@@ -1,7 +1,7 @@
 // Where a symbolic integer can be had at the point that a walk has reached, and at what cost.
 #pragma once
 
-#include "passes/rewriter.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/scoped_table.h"
 
 namespace tensoropt {

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "ir/limits.h"
-#include "passes/simplify/folding.h"
+#include "passes/rewrite/folding.h"
 #include "passes/simplify/passes.h"
 
 namespace tensoropt {

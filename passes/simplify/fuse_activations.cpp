@@ -3,7 +3,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "passes/builders.h"
+#include "ir/node_queries.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 #include "passes/simplify/passes.h"
 
@@ -88,8 +89,8 @@ std::string_view gelu_form(const Value& gate, const Value& x) {
 // The number by which x * gate must be multiplied to be HardSwish(x), or 0.
 double hard_swish_factor(const Value& gate, const Value& x) {
   if (const Node* sigmoid = private_producer(gate, Op::HardSigmoid)) {
-    const bool is_standard = is_rounding_of(sigmoid->float_attr("alpha", 0.2F), 1.0 / 6, ElemType::kFloat) &&
-                             sigmoid->float_attr("beta", 0.5F) == 0.5F;
+    const bool is_standard =
+        is_rounding_of(sigmoid->float_attr("alpha"), 1.0 / 6, ElemType::kFloat) && sigmoid->float_attr("beta") == 0.5F;
     return is_standard && &sigmoid->input(0) == &x ? 1 : 0;
   }
   const Node* clip = private_producer(gate, Op::Clip);

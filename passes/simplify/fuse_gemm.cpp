@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "ir/node_queries.h"
-#include "passes/builders.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 #include "passes/simplify/passes.h"
 
@@ -66,8 +66,8 @@ Outcome unflatten_gemm(Node& reshape, Rewriter& rewriter) {
   const Node* flatten =
       gemm != nullptr && has_one_use(gemm->input(0)) ? producer_if(gemm->input(0), kReshaping) : nullptr;
   if (flatten == nullptr || !is_matrix_product(*gemm) || is_quantized(*gemm) || rewriter.opset() < 7) return declined();
-  if (gemm->float_attr("alpha", 1) != 1 || gemm->float_attr("beta", 1) != 1 || gemm->int_attr("transA", 0) != 0 ||
-      gemm->int_attr("transB", 0) != 0)
+  if (gemm->float_attr("alpha") != 1 || gemm->float_attr("beta") != 1 || gemm->int_attr("transA") != 0 ||
+      gemm->int_attr("transB") != 0)
     return declined();
   Value& x = flatten->input(0);
   Value* addend = gemm->optional_input(2);

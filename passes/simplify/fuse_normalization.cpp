@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "ir/node_queries.h"
-#include "passes/builders.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 #include "passes/simplify/passes.h"
 
@@ -11,7 +11,7 @@ namespace {
 
 // The first axis, if `value` is a mean over it and all after it that keeps its dims.
 std::optional<size_t> trailing_mean_axis(const Node* mean) {
-  if (mean == nullptr || mean->int_attr("keepdims", 1) == 0 || !mean->input(0).has_shape()) return std::nullopt;
+  if (mean == nullptr || mean->int_attr("keepdims") == 0 || !mean->input(0).has_shape()) return std::nullopt;
   const auto mask = reduced_axes(*mean, mean->input(0).rank());
   if (!mask || mask->empty() || !mask->back() || !std::ranges::is_sorted(*mask)) return std::nullopt;
   return std::ranges::count(*mask, false);
@@ -47,7 +47,7 @@ Value* take_parameter(Node*& last, Op op, std::span<const Dim> shape, Rewriter& 
   if (!proven_equal(std::span(parameter->shape()).last(shape.size()), shape) ||
       !proven_equal(element_count(parameter->shape()), element_count(shape)))
     return nullptr;
-  if (parameter->rank() > shape.size()) parameter = reshaped_constant(rewriter, *parameter, *constant_values(shape));
+  if (parameter->rank() > shape.size()) parameter = rewriter.reshaped_constant(*parameter, *constant_values(shape));
   if (parameter != nullptr) last = user;
   return parameter;
 }

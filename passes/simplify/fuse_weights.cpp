@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "ir/node_queries.h"
-#include "passes/builders.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 #include "passes/simplify/passes.h"
 #include "passes/simplify/weights.h"
@@ -19,8 +19,7 @@ Outcome replace_if_made(Node& node, Value* result, Rewriter& rewriter) {
 Outcome fuse_batch_normalization(Node& norm, Rewriter& rewriter) {
   const bool has_statistics =
       std::ranges::any_of(std::span(norm.outputs()).subspan(1), [](const Value* output) { return output != nullptr; });
-  if (norm.version() < 7 || has_statistics || norm.int_attr("training_mode", 0) != 0 ||
-      norm.int_attr("spatial", 1) != 1)
+  if (norm.version() < 7 || has_statistics || norm.int_attr("training_mode") != 0 || norm.int_attr("spatial", 1) != 1)
     return declined();
   const auto layer = Layer::behind(norm.input(0));
   if (!layer || layer->channel_axis() != 1) return declined();
@@ -30,16 +29,15 @@ Outcome fuse_batch_normalization(Node& norm, Rewriter& rewriter) {
   }
   // In double, so that a half float's epsilon is not lost.
   const auto wide = [&](size_t input) {
-    return &emit_cast(rewriter, norm.input(input), elem == ElemType::kFloat ? elem : ElemType::kDouble);
+    return &rewriter.cast(norm.input(input), elem == ElemType::kFloat ? elem : ElemType::kDouble);
   };
   Value* variance = wide(4);
   Value& spread = rewriter.emit(
-      Op::Sqrt,
-      {&rewriter.emit(Op::Add, {variance, &number(rewriter, variance->elem(), norm.float_attr("epsilon", 1e-5F))})});
-  Value& scale = emit_cast(rewriter, rewriter.emit(Op::Div, {wide(1), &spread}), elem);
+      Op::Sqrt, {&rewriter.emit(Op::Add, {variance, &rewriter.scalar(variance->elem(), norm.float_attr("epsilon"))})});
+  Value& scale = rewriter.cast(rewriter.emit(Op::Div, {wide(1), &spread}), elem);
   return replace_if_made(norm,
-                         layer->emit_scaled(&emit_cast(rewriter, norm.input(3), elem), Op::Mul, &scale,
-                                            &emit_cast(rewriter, norm.input(2), elem), rewriter),
+                         layer->emit_scaled(&rewriter.cast(norm.input(3), elem), Op::Mul, &scale,
+                                            &rewriter.cast(norm.input(2), elem), rewriter),
                          rewriter);
 }
 

@@ -3,9 +3,10 @@
 #include <cmath>
 
 #include "ir/node_queries.h"
-#include "passes/builders.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 #include "passes/simplify/passes.h"
+#include "passes/target/runtime_quirks.h"
 
 namespace tensoropt {
 namespace {
@@ -44,7 +45,7 @@ Outcome repeat_by_gather(Node& reshape, Rewriter& rewriter) {
       !expand->output().has_shape())
     return declined();
   Value& x = unsqueeze->input(0);
-  if (x.elem() == ElemType::kString) return declined("ONNX Runtime's Gather loses strings");
+  if (gathers_wrongly(x)) return declined("ONNX Runtime's Gather loses strings");
   // Not the last axis: Gather copies a block at a time, and is slow on single elements.
   for (size_t axis = 0; axis + 1 < x.rank() && expand->output().has_rank(x.rank() + 1); ++axis) {
     Shape shape = x.shape();
@@ -57,7 +58,7 @@ Outcome repeat_by_gather(Node& reshape, Rewriter& rewriter) {
       continue;
     Ints indices = axis_range(0, static_cast<size_t>(count.value()));
     for (int64_t& index : indices) index /= repeats->value();
-    Value& gathered = rewriter.emit(Op::Gather, {&x, &int_vector(rewriter, indices)},
+    Value& gathered = rewriter.emit(Op::Gather, {&x, &rewriter.ints(indices)},
                                     {Attribute::of_int("axis", static_cast<int64_t>(axis))});
     if (same_shape(gathered, reshape.output())) return rewriter.replace(reshape, gathered);
   }
@@ -70,6 +71,14 @@ Outcome swap_negated_where(Node& where, Rewriter& rewriter) {
   return rewriter.replace_inputs(where, {&negation->input(0), &where.input(2), &where.input(1)});
 }
 
+// 1 / x is -(-1 / x) in integers too, and no runtime takes that for a reciprocal.
+Outcome negate_integer_reciprocal(Node& divide, Rewriter& rewriter) {
+  if (!is_misfused_reciprocal(divide)) return declined();
+  const Tensor& one = *divide.input(0).constant();
+  Value& minus_one = rewriter.constant(Tensor::from_ints(one.elem, one.dims, Ints{-1}));
+  return rewriter.replace(divide, rewriter.neg(rewriter.insert_like(divide, {&minus_one, &divide.input(1)}).output()));
+}
+
 }  // namespace
 
 const Pass& idioms_pass() {
@@ -78,7 +87,8 @@ const Pass& idioms_pass() {
                           {{"drop-zero-initial-state", {Op::RNN, Op::GRU, Op::LSTM}, drop_zero_initial_state},
                            {"drop-full-scatter", {Op::ScatterND}, drop_full_scatter},
                            {"repeat-by-gather", {Op::Reshape}, repeat_by_gather},
-                           {"swap-negated-where", {Op::Where}, swap_negated_where}}};
+                           {"swap-negated-where", {Op::Where}, swap_negated_where},
+                           {"negate-integer-reciprocal", {Op::Div}, negate_integer_reciprocal}}};
   return kPass;
 }
 

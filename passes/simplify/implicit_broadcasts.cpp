@@ -1,9 +1,11 @@
 // An operator that broadcasts does not need its operand widened for it, as long as its result keeps its shape.
 #include <algorithm>
 
-#include "passes/builders.h"
+#include "ir/node_queries.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 #include "passes/simplify/passes.h"
+#include "passes/target/runtime_quirks.h"
 
 namespace tensoropt {
 namespace {
@@ -50,15 +52,7 @@ bool is_expanded_to_sibling(const Node& node, const Value& value) {
 bool keeps_matrix(const Value& wide, const Value& narrow, size_t index) {
   if (!wide.has_shape() || !narrow.has_shape() || wide.rank() < 2 || narrow.rank() < 2) return false;
   if (!proven_equal(std::span(wide.shape()).last(2), std::span(narrow.shape()).last(2))) return false;
-  // ONNX Runtime does not stretch the left operand's batch dims if the right operand's, or its rows, may be empty.
-  if (index == 0 && !proven_at_least(resolve(wide.shape().back()), 1))
-    return differ_in_leading_ones(wide.shape(), narrow.shape());
-  for (size_t axis = 0; index == 0 && axis + 2 < wide.rank(); ++axis) {
-    const Dim dim = wide.shape()[axis];
-    if (!proven_at_least(resolve(dim), 1) && !proven_equal(dim, aligned_dim(narrow.shape(), axis, wide.rank())))
-      return false;
-  }
-  return true;
+  return index != 0 || stretches_left_batch(wide.shape(), narrow.shape());
 }
 
 Outcome bypass_broadcast_at(Node& node, size_t index, Rewriter& rewriter) {

@@ -5,12 +5,12 @@
 #include <unordered_set>
 
 #include "ir/clone.h"
-#include "ir/errors.h"
 #include "ir/limits.h"
 #include "ir/node_queries.h"
 #include "ir/shapes/inference.h"
-#include "ir/text.h"
-#include "passes/rewriter.h"
+#include "passes/rewrite/rewriter.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace tensoropt {
 namespace {
@@ -89,7 +89,8 @@ void check_inlined_size(Model& model) {
 void sweep(Model& model, Rewriter& rewriter) {
   std::unordered_set<const Function*> wanted;
   for (const auto& function : model.functions) {
-    if (rewriter.options().inline_functions || hides_what_legality_needs(*function, opset_of(model.opsets)))
+    if (rewriter.options().inline_functions || !rewriter.legality().profile().functions ||
+        hides_what_legality_needs(*function, opset_of(model.opsets)))
       wanted.insert(function.get());
   }
   std::vector<Node*> calls;

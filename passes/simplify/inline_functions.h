@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/pass.h"
+#include "passes/rewrite/pass.h"
 
 namespace tensoropt {
 

@@ -1,5 +1,5 @@
 // A Constant node and an initializer that is no input mean the same, and backends prefer the initializer.
-#include "passes/rewriter.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/passes.h"
 
 namespace tensoropt {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "ir/node_queries.h"
-#include "passes/builders.h"
+#include "passes/rewrite/rewriter.h"
 
 namespace tensoropt {
 
@@ -66,7 +66,7 @@ bool is_power_of(const Value& value, const Value& base, int exponent) {
 Value* unexpanded(const Node& node, Rewriter& rewriter) {
   if (node.op == Op::Expand) return &node.input(0);
   const Tensor* filler = node.tensor_attr("value");
-  if (filler == nullptr) return &number(rewriter, ElemType::kFloat, 0);
+  if (filler == nullptr) return &rewriter.scalar(ElemType::kFloat, 0);
   return filler->count() == 1 ? &rewriter.constant(filler->reshaped({})) : nullptr;
 }
 

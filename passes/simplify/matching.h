@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "passes/rewriter.h"
+#include "passes/rewrite/rewriter.h"
 
 namespace tensoropt {
 

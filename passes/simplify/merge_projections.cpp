@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "ir/node_queries.h"
-#include "passes/builders.h"
-#include "passes/simplify/folding.h"
+#include "passes/rewrite/folding.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 #include "passes/simplify/passes.h"
 
@@ -51,12 +51,12 @@ Outcome merge_siblings(const std::vector<Projection>& siblings, Rewriter& rewrit
   }
   if (siblings.size() < (biases.empty() ? 3U : 2U) || bytes > kLargestMergedWeight || !rewriter.can_emit(Op::Split))
     return declined();
-  Value* weight = fold_now(emit_concat(rewriter, weights, 1), rewriter);
-  Value* bias = biases.empty() ? nullptr : fold_now(emit_concat(rewriter, biases, 0), rewriter);
+  Value* weight = fold_now(rewriter.concat(weights, 1), rewriter);
+  Value* bias = biases.empty() ? nullptr : fold_now(rewriter.concat(biases, 0), rewriter);
   if (weight == nullptr || (bias == nullptr && !biases.empty())) return declined();
   Value* merged = &rewriter.emit(Op::MatMul, {&siblings[0].product->input(0), weight});
   if (bias != nullptr) merged = &rewriter.emit(Op::Add, {merged, bias});
-  const Node& split = emit_split(rewriter, *merged, std::ssize(merged->shape()) - 1, sizes);
+  const Node& split = rewriter.split(*merged, std::ssize(merged->shape()) - 1, sizes);
   Replacements replacements;
   for (size_t i = 0; i < siblings.size(); ++i) replacements.emplace_back(siblings[i].result, &split.output(i));
   return rewriter.replace_values(replacements);
@@ -100,7 +100,7 @@ Outcome sink_split_below_reshapes(Node& split, Rewriter& rewriter) {
   if (reshapes.empty()) return declined();
   Shape whole = split.input(0).shape();
   const size_t axis = whole.size() - 1;
-  if (normalize_axis(split.int_attr("axis", 0), whole.size()) != axis || !reshapes[0]->output().has_rank(axis + 2))
+  if (normalize_axis(split.int_attr("axis"), whole.size()) != axis || !reshapes[0]->output().has_rank(axis + 2))
     return declined();
   whole.push_back(reshapes[0]->output().shape().back());
   Ints heads;
@@ -114,9 +114,9 @@ Outcome sink_split_below_reshapes(Node& split, Rewriter& rewriter) {
     total += heads.emplace_back(whole[axis].value());
   }
   whole[axis] = total;
-  Value* reshaped = emit_reshape_to(rewriter, split.input(0), whole, wildcard_axis(*reshapes[0]));
+  Value* reshaped = rewriter.reshape_to(split.input(0), whole, wildcard_axis(*reshapes[0]));
   if (reshaped == nullptr) return declined();
-  const Node& lower = emit_split(rewriter, *reshaped, static_cast<int64_t>(axis), heads);
+  const Node& lower = rewriter.split(*reshaped, static_cast<int64_t>(axis), heads);
   Replacements replacements;
   for (size_t i = 0; i < reshapes.size(); ++i) replacements.emplace_back(&reshapes[i]->output(), &lower.output(i));
   return rewriter.replace_values(replacements);
@@ -126,7 +126,7 @@ Outcome sink_split_below_transposes(Node& split, Rewriter& rewriter) {
   const std::vector<Node*> transposes = users_of_parts(split, Op::Transpose);
   if (transposes.empty()) return declined();
   const size_t rank = split.input(0).rank();
-  const auto axis = static_cast<int64_t>(*normalize_axis(split.int_attr("axis", 0), rank));
+  const auto axis = static_cast<int64_t>(*normalize_axis(split.int_attr("axis"), rank));
   const Ints order = *permutation(*transposes[0], rank);
   Ints sizes;
   for (const Node* transpose : transposes) {
@@ -134,8 +134,8 @@ Outcome sink_split_below_transposes(Node& split, Rewriter& rewriter) {
     if (!size.is_constant() || permutation(*transpose, rank) != order) return declined();
     sizes.push_back(size.value());
   }
-  const Node& lower = emit_split(rewriter, emit_transpose(rewriter, split.input(0), order),
-                                 std::ranges::find(order, axis) - order.begin(), sizes);
+  const Node& lower =
+      rewriter.split(rewriter.transpose(split.input(0), order), std::ranges::find(order, axis) - order.begin(), sizes);
   Replacements replacements;
   for (size_t i = 0; i < transposes.size(); ++i) replacements.emplace_back(&transposes[i]->output(), &lower.output(i));
   return rewriter.replace_values(replacements);

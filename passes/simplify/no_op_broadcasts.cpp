@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "ir/node_queries.h"
-#include "passes/builders.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 #include "passes/simplify/passes.h"
 
@@ -34,7 +34,7 @@ Outcome merge_expands(Node& expand, Rewriter& rewriter) {
   if (same_shape(merged, expand.output())) return rewriter.replace(expand, merged);
   const auto dims = constant_values(expand.output().shape());
   if (!dims) return declined();
-  return rewriter.replace(expand, rewriter.emit(Op::Expand, {&inner->input(0), &int_vector(rewriter, *dims)}));
+  return rewriter.replace(expand, rewriter.emit(Op::Expand, {&inner->input(0), &rewriter.ints(*dims)}));
 }
 
 // A dim of the target that the input already has may as well be 1, which often makes the target a constant.
@@ -47,7 +47,7 @@ Outcome make_expand_target_constant(Node& expand, Rewriter& rewriter) {
       target[axis] = 1;
   }
   const auto dims = constant_values(target);
-  return dims ? rewriter.replace_input(expand, 1, int_vector(rewriter, *dims)) : declined();
+  return dims ? rewriter.replace_input(expand, 1, rewriter.ints(*dims)) : declined();
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "ir/node_queries.h"
-#include "passes/builders.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 #include "passes/simplify/passes.h"
 
@@ -67,18 +67,18 @@ Outcome drop_trivial_reduction(Node& reduce, Rewriter& rewriter) {
   const Ints axes = listed_axes(*mask);
   if (!std::ranges::all_of(axes, [&](int64_t axis) { return proven_equal(x.shape()[static_cast<size_t>(axis)], 1); }))
     return declined();
-  return rewriter.replace(reduce, reduce.output().rank() == x.rank() ? x : emit_squeeze(rewriter, x, axes));
+  return rewriter.replace(reduce, reduce.output().rank() == x.rank() ? x : rewriter.squeeze(x, axes));
 }
 
 Outcome drop_identity_gather(Node& gather, Rewriter& rewriter) {
   Value& x = gather.input(0);
   const Value& indices = gather.input(1);
   if (!x.has_shape() || !gather.output().has_shape()) return declined();
-  const Dim size = x.shape()[*normalize_axis(gather.int_attr("axis", 0), x.rank())];
+  const Dim size = x.shape()[*normalize_axis(gather.int_attr("axis"), x.rank())];
   // With one element to choose from, any index that runs picks it.
   if (!proven_equal(element_count(indices.shape()), size) || (!size.is(1) && !counts_up_from_zero(indices)))
     return declined();
-  Value* result = emit_reshape_to(rewriter, x, gather.output().shape());
+  Value* result = rewriter.reshape_to(x, gather.output().shape());
   return result != nullptr ? rewriter.replace(gather, *result) : declined();
 }
 
@@ -132,7 +132,7 @@ Outcome drop_repeated_rounding(Node& node, Rewriter& rewriter) {
 
 Outcome drop_empty_concat_inputs(Node& concat, Rewriter& rewriter) {
   if (!concat.output().has_shape()) return declined();
-  const size_t axis = *normalize_axis(concat.int_attr("axis", 1), concat.output().rank());
+  const size_t axis = *normalize_axis(concat.int_attr("axis"), concat.output().rank());
   Values kept = concat.inputs();
   std::erase_if(
       kept, [&](const Value* input) { return input->has_rank(concat.output().rank()) && input->shape()[axis].is(0); });

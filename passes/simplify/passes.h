@@ -1,7 +1,7 @@
 // The passes that shrink a model, one a file.
 #pragma once
 
-#include "passes/pass.h"
+#include "passes/rewrite/pass.h"
 
 namespace tensoropt {
 
@@ -18,6 +18,7 @@ const Pass& casts_pass();
 const Pass& transposes_pass();
 const Pass& slices_pass();
 const Pass& splits_pass();
+const Pass& resampling_pass();
 const Pass& unwrap_scalars_pass();
 const Pass& sink_broadcasts_pass();
 const Pass& sums_pass();

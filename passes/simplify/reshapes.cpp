@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/node_queries.h"
-#include "passes/builders.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 #include "passes/simplify/passes.h"
 
@@ -26,7 +26,7 @@ Outcome drop_noop_reshape(Node& node, Rewriter& rewriter) {
 bool ignores_input_dims(const Node& reshape) {
   if (reshape.op != Op::Reshape || reshape.version() < 5) return false;
   const auto& target = reshape.input(1).type.elements;
-  return reshape.int_attr("allowzero", 0) != 0 ||
+  return reshape.int_attr("allowzero") != 0 ||
          (target && std::ranges::all_of(*target, [](Dim entry) { return proven_different(entry, 0); }));
 }
 
@@ -55,7 +55,7 @@ Outcome merge_reshapes(Node& node, Rewriter& rewriter) {
     if (same_shape(x, node.output())) return rewriter.replace(node, x);
     // Otherwise both nodes would stay.
     if (!has_one_use(node.input(0))) return declined();
-    if (Value* merged = emit_reshape_to(rewriter, x, node.output().shape(), wildcard_axis(node)))
+    if (Value* merged = rewriter.reshape_to(x, node.output().shape(), wildcard_axis(node)))
       return rewriter.replace(node, *merged);
   }
   if (has_one_use(node.input(0)) && ignores_input_dims(node)) return rewriter.replace_input(node, 0, x);
@@ -68,7 +68,7 @@ Outcome make_reshape_target_constant(Node& reshape, Rewriter& rewriter) {
     return declined();
   const auto target =
       constant_reshape_target(reshape.input(0).type.shape, reshape.output().shape(), wildcard_axis(reshape));
-  return target ? rewriter.replace(reshape, emit_reshape(rewriter, reshape.input(0), *target)) : declined();
+  return target ? rewriter.replace(reshape, rewriter.reshape(reshape.input(0), *target)) : declined();
 }
 
 // Unsqueeze(Gather(x, i)) -> Gather(x, [i]), and the reverse: the indices' shape is the result's.
@@ -77,14 +77,14 @@ Outcome absorb_into_gather(Node& node, Rewriter& rewriter) {
   if (gather == nullptr || !gather->input(0).has_shape() || !node.output().has_shape()) return declined();
   const Shape& data = gather->input(0).shape();
   const std::span<const Dim> result = node.output().shape();
-  const size_t before = *normalize_axis(gather->int_attr("axis", 0), data.size());
+  const size_t before = *normalize_axis(gather->int_attr("axis"), data.size());
   const size_t after = data.size() - before - 1;
   if (result.size() < before + after || !proven_equal(result.first(before), std::span(data).first(before)) ||
       !proven_equal(result.last(after), std::span(data).last(after))) {
     return declined();
   }
   const auto dims = constant_values(result.subspan(before, result.size() - before - after));
-  Value* indices = dims ? reshaped_constant(rewriter, gather->input(1), *dims) : nullptr;
+  Value* indices = dims ? rewriter.reshaped_constant(gather->input(1), *dims) : nullptr;
   return indices != nullptr
              ? rewriter.replace(node, rewriter.insert_like(*gather, {&gather->input(0), indices}).output())
              : declined();
@@ -99,12 +99,11 @@ Outcome absorb_into_reduction(Node& node, Rewriter& rewriter) {
   const Ints axes = mask ? listed_axes(*mask) : Ints();
   if (axes.empty()) return declined();
   // The axes count from the front: ONNX Runtime leaves an empty tensor unreduced along a negative one.
-  const bool keeps_dims = reduce->int_attr("keepdims", 1) == 0;
+  const bool keeps_dims = reduce->int_attr("keepdims") == 0;
   Attributes attributes{Attribute::of_int("axis", axes[0]), Attribute::of_int("keepdims", keeps_dims ? 1 : 0)};
   if (const Attribute* ties = reduce->attribute("select_last_index")) attributes.push_back(*ties);
-  Value& flipped = reduce->schema->attribute("axis") != nullptr
-                       ? rewriter.emit(reduce->op, {&x}, std::move(attributes))
-                       : emit_reduction(rewriter, reduce->op, x, axes, keeps_dims);
+  Value& flipped = reduce->schema->attribute("axis") != nullptr ? rewriter.emit(reduce->op, {&x}, std::move(attributes))
+                                                                : rewriter.reduce(reduce->op, x, axes, keeps_dims);
   return same_shape(flipped, node.output()) ? rewriter.replace(node, flipped) : declined();
 }
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "ir/node_queries.h"
-#include "passes/builders.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/passes.h"
 
 namespace tensoropt {
@@ -37,26 +37,33 @@ std::optional<Values> members_of(const Value& sequence, size_t depth = 0) {
   return members;
 }
 
+// Then it is worth resolving even at the cost of more nodes.
+bool is_refused(const Node* node, const Rewriter& rewriter) {
+  return node != nullptr && (rewriter.legality().violated(*node) & (Violation::kAbsent | Violation::kRefused)) != 0;
+}
+
 Outcome read_known_sequence(Node& node, Rewriter& rewriter) {
   auto members = members_of(node.input(0));
   if (!members) return declined();
   if (node.op == Op::SequenceLength)
-    return rewriter.replace(node, number(rewriter, ElemType::kInt64, static_cast<double>(members->size())));
+    return rewriter.replace(node, rewriter.scalar(ElemType::kInt64, static_cast<double>(members->size())));
   if (node.op == Op::SequenceAt) {
     const auto index = position(node.input(1), members->size(), false);
     return index ? rewriter.replace(node, *members->begin()[*index]) : declined();
   }
   if (members->empty()) return declined();
-  const int64_t axis = node.int_attr("axis", 0);
+  const int64_t axis = node.int_attr("axis");
   if (node.int_attr("new_axis", 0) != 0) {
     // Stacking takes an Unsqueeze for each member: no more than the inserts that it replaces, or than what folds.
     const auto computed = std::ranges::count_if(
         *members, [](const Value* member) { return !member->type.elements && member->constant() == nullptr; });
     const bool built_by_inserts = node.input(0).producer()->op == Op::SequenceInsert && has_one_use(node.input(0));
-    if (computed > 1 && !built_by_inserts) return declined();
-    for (Value*& member : *members) member = &emit_unsqueeze(rewriter, *member, {axis});
+    if (computed > 1 && !built_by_inserts && !is_refused(&node, rewriter) &&
+        !is_refused(node.input(0).producer(), rewriter))
+      return declined();
+    for (Value*& member : *members) member = &rewriter.unsqueeze(*member, {axis});
   }
-  return rewriter.replace(node, emit_concat(rewriter, *members, axis));
+  return rewriter.replace(node, rewriter.concat(*members, axis));
 }
 
 std::optional<Ints> part_sizes(const Node& split, Dim total) {
@@ -76,15 +83,16 @@ Outcome split_to_known_sequence(Node& split, Rewriter& rewriter) {
     return !use.node->is_kept &&
            (use.node->op == Op::SequenceLength || (use.node->op == Op::SequenceAt && known_ints(use.node->input(1))));
   };
-  const bool keeps_axis = split.int_attr("keepdims", 1) != 0;
+  const bool keeps_axis = split.int_attr("keepdims") != 0;
   if (!x.has_shape() || (!keeps_axis && split.optional_input(1) != nullptr) ||
-      !std::ranges::all_of(split.output().uses(), picks_a_member))
+      (!std::ranges::all_of(split.output().uses(), picks_a_member) && !is_refused(&split, rewriter) &&
+       std::ranges::none_of(split.output().uses(), [&](const Use& use) { return is_refused(use.node, rewriter); })))
     return declined();
-  const int64_t axis = split.int_attr("axis", 0);
+  const int64_t axis = split.int_attr("axis");
   const auto sizes = part_sizes(split, x.shape()[*normalize_axis(axis, x.rank())]);
   if (!sizes || sizes->empty()) return declined();
-  Values members = emit_split(rewriter, x, axis, *sizes).outputs();
-  for (Value*& member : members) member = keeps_axis ? member : &emit_squeeze(rewriter, *member, {axis});
+  Values members = rewriter.split(x, axis, *sizes).outputs();
+  for (Value*& member : members) member = keeps_axis ? member : &rewriter.squeeze(*member, {axis});
   return rewriter.replace(split, rewriter.emit(Op::SequenceConstruct, members));
 }
 

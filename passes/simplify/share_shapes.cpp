@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "passes/builders.h"
+#include "ir/node_queries.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/dim_sources.h"
 #include "passes/simplify/passes.h"
 

@@ -2,7 +2,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "passes/builders.h"
+#include "ir/node_queries.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 #include "passes/simplify/passes.h"
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "ir/node_queries.h"
-#include "passes/builders.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 #include "passes/simplify/passes.h"
 
@@ -30,7 +30,7 @@ Value& emit_constant_slice(Rewriter& rewriter, Value& value, const SliceAxes& sl
     axes.push_back(static_cast<int64_t>(slice.axis));
     steps.push_back(slice.step.value());
   }
-  return emit_slice(rewriter, value, starts, ends, axes, steps);
+  return rewriter.slice(value, starts, ends, axes, steps);
 }
 
 // A computed bound that lies a fixed way from the end of its dim is a negative index.
@@ -81,8 +81,7 @@ Outcome merge_slices(Node& slice, Rewriter& rewriter) {
 }
 
 std::optional<size_t> concat_axis(const Node& concat) {
-  return concat.output().has_shape() ? normalize_axis(concat.int_attr("axis", 1), concat.output().rank())
-                                     : std::nullopt;
+  return concat.output().has_shape() ? normalize_axis(concat.int_attr("axis"), concat.output().rank()) : std::nullopt;
 }
 
 // A Slice that takes back exactly one input of a Concat.
@@ -127,7 +126,7 @@ Outcome merge_concats(Node& concat, Rewriter& rewriter) {
 Outcome concat_of_split(Node& concat, Rewriter& rewriter) {
   const Node* split = producer_if(concat.input(0), Op::Split);
   if (split == nullptr || split->outputs() != concat.inputs() || !concat_axis(concat)) return declined();
-  if (normalize_axis(split->int_attr("axis", 0), concat.output().rank()) != concat_axis(concat)) return declined();
+  if (normalize_axis(split->int_attr("axis"), concat.output().rank()) != concat_axis(concat)) return declined();
   return rewriter.replace(concat, split->input(0));
 }
 
@@ -140,7 +139,7 @@ Outcome merge_pads(Node& pad, Rewriter& rewriter) {
   std::ranges::transform(*amounts, *more, amounts->begin(), std::plus());
   if (pad.version() < 11)
     return rewriter.replace(pad, rewriter.emit(Op::Pad, {&inner->input(0)}, {Attribute::of_ints("pads", *amounts)}));
-  return rewriter.replace(pad, rewriter.emit(Op::Pad, {&inner->input(0), &int_vector(rewriter, *amounts)}));
+  return rewriter.replace(pad, rewriter.emit(Op::Pad, {&inner->input(0), &rewriter.ints(*amounts)}));
 }
 
 }  // namespace

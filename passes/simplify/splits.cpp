@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "ir/node_queries.h"
-#include "passes/builders.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 #include "passes/simplify/passes.h"
 
@@ -32,7 +32,7 @@ std::optional<Part> part_taken(const Node& node) {
     if (!extent.first.is_constant() || !extent.count.is_constant() || extent.count.is(0)) return std::nullopt;
     return Part{axes->front().axis, extent.first.value(), extent.count.value(), &node.output()};
   }
-  const size_t axis = *normalize_axis(node.int_attr("axis", 0), shape.size());
+  const size_t axis = *normalize_axis(node.int_attr("axis"), shape.size());
   auto indices = known_ints(node.input(1));
   if (!indices || indices->empty() || node.input(1).rank() > 1 || !shape[axis].is_constant()) return std::nullopt;
   for (int64_t& index : *indices) index += index < 0 ? shape[axis].value() : 0;
@@ -77,12 +77,12 @@ Outcome siblings_to_split(Node& node, Rewriter& rewriter) {
   Ints sizes;
   for (const Part& part : parts) sizes.push_back(part.count);
   const auto axis = static_cast<int64_t>(own->axis);
-  const Node& split = emit_split(rewriter, x, axis, sizes);
+  const Node& split = rewriter.split(x, axis, sizes);
   std::vector<std::pair<Value*, Value*>> replacements;
   for (size_t i = 0; i < parts.size(); ++i) {
     replacements.emplace_back(parts[i].value, parts[i].value->rank() == x.rank()
                                                   ? &split.output(i)
-                                                  : &emit_squeeze(rewriter, split.output(i), {axis}));
+                                                  : &rewriter.squeeze(split.output(i), {axis}));
   }
   return rewriter.replace_values(replacements);
 }
@@ -91,7 +91,7 @@ Outcome siblings_to_split(Node& node, Rewriter& rewriter) {
 Values unstacked(const Value& x) {
   Values rows;
   if (const Node* split = only_user_if(x, Op::Split)) {
-    if (normalize_axis(split->int_attr("axis", 0), x.rank()) != 0 || !x.shape()[0].is(std::ssize(split->outputs())))
+    if (normalize_axis(split->int_attr("axis"), x.rank()) != 0 || !x.shape()[0].is(std::ssize(split->outputs())))
       return {};
     for (const Value* part : split->outputs()) {
       Node* squeeze = has_one_use(*part) && part->has_rank(x.rank()) && part->shape()[0].is(1)
@@ -125,11 +125,11 @@ Outcome unstack_to_split(Node& transpose, Rewriter& rewriter) {
   shape.erase(shape.begin() + order[0]);
   order.erase(order.begin());
   for (int64_t& axis : order) axis -= std::cmp_greater(axis, stacked) ? 1 : 0;
-  Value* merged = emit_reshape_to(rewriter, reshape->input(0), shape);
+  Value* merged = rewriter.reshape_to(reshape->input(0), shape);
   if (merged == nullptr) return declined();
   const int64_t axis = std::ranges::find(order, static_cast<int64_t>(stacked)) - order.begin();
   const Ints sizes(rows.size(), size);
-  const Node& split = emit_split(rewriter, emit_transpose(rewriter, *merged, order), axis, sizes);
+  const Node& split = rewriter.split(rewriter.transpose(*merged, order), axis, sizes);
   std::vector<std::pair<Value*, Value*>> replacements;
   for (size_t i = 0; i < rows.size(); ++i) replacements.emplace_back(rows[i], &split.output(i));
   return rewriter.replace_values(replacements);

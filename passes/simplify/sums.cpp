@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/node_queries.h"
-#include "passes/builders.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 #include "passes/simplify/passes.h"
 
@@ -31,7 +31,7 @@ Outcome move_factor_out(Node& sum, Rewriter& rewriter) {
     Value& x = term->input(1 - index);
     const bool is_one_number = factor.has_shape() && element_count(factor.shape()).is(1);
     if (!is_one_number || (index == 0 && term->op == Op::Div) || !same_shape(x, sum.input(0))) continue;
-    Value* fitting = factor.rank() <= sum.output().rank() ? &factor : emit_reshape_to(rewriter, factor, {});
+    Value* fitting = factor.rank() <= sum.output().rank() ? &factor : rewriter.reshape_to(factor, {});
     return rewriter.replace(sum, rewriter.emit(term->op, {&summed(sum, x, rewriter), fitting}));
   }
   return declined();
@@ -60,20 +60,19 @@ Outcome sum_of_expand(Node& sum, Rewriter& rewriter) {
   }
   if (sum.op == Op::ReduceMean && !proven_at_least(resolve(copies), 1))
     return declined("it may be the mean of nothing");
-  Value* result = emit_reshape_to(rewriter, own_axes.empty() ? x : emit_reduction(rewriter, sum.op, x, own_axes, true),
-                                  sum.output().shape());
+  Value* result =
+      rewriter.reshape_to(own_axes.empty() ? x : rewriter.reduce(sum.op, x, own_axes, true), sum.output().shape());
   if (result == nullptr) return declined();
   if (sum.op == Op::ReduceMean) return rewriter.replace(sum, *result);
   if (is_half(x.elem())) return declined("a half float may not hold the number of copies");
   if (copies.is_constant())
     return rewriter.replace(
-        sum, rewriter.emit(Op::Mul, {result, &number(rewriter, x.elem(), static_cast<double>(copies.value()))}));
+        sum, rewriter.emit(Op::Mul, {result, &rewriter.scalar(x.elem(), static_cast<double>(copies.value()))}));
   if (!expand->input(1).has_rank(1) || !expand->input(1).shape()[0].is(std::ssize(wide))) return declined();
-  Value& sizes = rewriter.emit(Op::Gather, {&expand->input(1), &int_vector(rewriter, copied_axes)});
+  Value& sizes = rewriter.emit(Op::Gather, {&expand->input(1), &rewriter.ints(copied_axes)});
   return rewriter.replace(
-      sum, rewriter.emit(
-               Op::Mul,
-               {result, &emit_cast(rewriter, emit_reduction(rewriter, Op::ReduceProd, sizes, {}, false), x.elem())}));
+      sum,
+      rewriter.emit(Op::Mul, {result, &rewriter.cast(rewriter.reduce(Op::ReduceProd, sizes, {}, false), x.elem())}));
 }
 
 // sum(a * b) over everything is a dot product, which never stores the products.
@@ -83,9 +82,9 @@ Outcome sum_of_product(Node& sum, Rewriter& rewriter) {
     return declined();
   const auto reduced = reduced_axes(sum, sum.input(0).rank());
   if (!reduced || std::ranges::count(*reduced, false) > 0) return declined();
-  Value& dot = rewriter.emit(Op::MatMul, {&emit_reshape(rewriter, product->input(0), {1, -1}),
-                                          &emit_reshape(rewriter, product->input(1), {-1, 1})});
-  return rewriter.replace(sum, *emit_reshape_to(rewriter, dot, sum.output().shape()));
+  Value& dot = rewriter.emit(
+      Op::MatMul, {&rewriter.reshape(product->input(0), {1, -1}), &rewriter.reshape(product->input(1), {-1, 1})});
+  return rewriter.replace(sum, *rewriter.reshape_to(dot, sum.output().shape()));
 }
 
 }  // namespace

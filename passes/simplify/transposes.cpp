@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "ir/node_queries.h"
-#include "passes/builders.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 #include "passes/simplify/passes.h"
 
@@ -19,11 +19,17 @@ Ints compose(const Ints& first, const Ints& second) {
   return order;
 }
 
+Ints inverse(const Ints& order) {
+  Ints places(order.size());
+  for (size_t i = 0; i < order.size(); ++i) places[static_cast<size_t>(order[i])] = static_cast<int64_t>(i);
+  return places;
+}
+
 Outcome merge_transposes(Node& transpose, Rewriter& rewriter) {
   const Node* inner = producer_if(transpose.input(0), Op::Transpose);
   if (inner == nullptr || !order_of(*inner) || !order_of(transpose)) return declined();
   return rewriter.replace(transpose,
-                          emit_transpose(rewriter, inner->input(0), compose(*order_of(*inner), *order_of(transpose))));
+                          rewriter.transpose(inner->input(0), compose(*order_of(*inner), *order_of(transpose))));
 }
 
 // For each dim of `merged`, the run of dims of `parts` whose product it is.
@@ -42,6 +48,42 @@ std::optional<std::vector<Ints>> merged_runs(const Shape& parts, const Shape& me
   return next == parts.size() ? std::optional(runs) : std::nullopt;
 }
 
+Ints in_order(const std::vector<Ints>& runs, const Ints& order) {
+  Ints axes;
+  for (const int64_t run : order) std::ranges::copy(runs[static_cast<size_t>(run)], std::back_inserter(axes));
+  return axes;
+}
+
+// Splits the first Transpose's operand, and moves its parts in one step.
+Value* split_first(const Node& first, const Shape& parts, const std::vector<Ints>& runs, const Ints& second,
+                   Rewriter& rewriter) {
+  const Ints order = *order_of(first);
+  const Ints sources = in_order(runs, inverse(order));
+  Shape split;
+  for (const int64_t part : sources) split.push_back(parts[static_cast<size_t>(part)]);
+  Value* reshaped = rewriter.reshape_to(first.input(0), split);
+  return reshaped != nullptr ? &rewriter.transpose(*reshaped, compose(inverse(sources), second)) : nullptr;
+}
+
+// Transpose(Reshape(Transpose(x))): a Reshape that only splits can go first, and one that only joins can go last.
+Outcome move_reshape_aside(Node& second, Rewriter& rewriter) {
+  const Node* reshape = has_one_use(second.input(0)) ? producer_if(second.input(0), kReshaping) : nullptr;
+  const Node* first = reshape != nullptr ? private_producer(reshape->input(0), Op::Transpose) : nullptr;
+  if (first == nullptr || !order_of(*first) || !order_of(second) || !reshape->output().has_shape()) return declined();
+  const Shape& before = first->output().shape();
+  const Shape& after = reshape->output().shape();
+  Value* result = nullptr;
+  if (const auto joined = merged_runs(before, after)) {
+    Value& moved =
+        rewriter.transpose(first->input(0), compose(*order_of(*first), in_order(*joined, *order_of(second))));
+    result = rewriter.reshape_to(moved, second.output().shape());
+  } else if (const auto split = merged_runs(after, before)) {
+    result = split_first(*first, after, *split, *order_of(second), rewriter);
+  }
+  return result != nullptr ? rewriter.replace(second, *result)
+                           : declined("the Reshape between the Transposes regroups their axes");
+}
+
 // Reshape(Transpose(Reshape(x))), where the first Reshape merges dims: the Transpose can move the runs instead.
 Outcome transpose_without_merging(Node& reshape, Rewriter& rewriter) {
   const Node* transpose = private_producer(reshape.input(0), Op::Transpose);
@@ -51,10 +93,7 @@ Outcome transpose_without_merging(Node& reshape, Rewriter& rewriter) {
     return declined();
   const auto runs = merged_runs(merge->input(0).shape(), merge->output().shape());
   if (!runs || !order_of(*transpose)) return declined();
-  Ints order;
-  const Ints run_order = *order_of(*transpose);
-  for (const int64_t run : run_order) std::ranges::copy((*runs)[static_cast<size_t>(run)], std::back_inserter(order));
-  Value& moved = emit_transpose(rewriter, merge->input(0), order);
+  Value& moved = rewriter.transpose(merge->input(0), in_order(*runs, *order_of(*transpose)));
   return same_shape(moved, reshape.output()) ? rewriter.replace(reshape, moved) : declined();
 }
 
@@ -68,7 +107,7 @@ Value* permuted(Value& value, const Ints& order, Rewriter& rewriter, int depth) 
     Ints dims;
     for (const int64_t axis : order)
       dims.push_back(aligned_dim(value.shape(), static_cast<size_t>(axis), order.size()).value());
-    return std::ranges::count(dims, 1) + 1 == std::ssize(dims) ? reshaped_constant(rewriter, value, dims) : nullptr;
+    return std::ranges::count(dims, 1) + 1 == std::ssize(dims) ? rewriter.reshaped_constant(value, dims) : nullptr;
   }
   if (!value.has_rank(order.size())) return nullptr;
   if (const Node* transpose = producer_if(value, Op::Transpose)) {
@@ -103,6 +142,7 @@ const Pass& transposes_pass() {
                           "Merge Transposes, also across elementwise operators and reshapes",
                           {{"merge-transposes", {Op::Transpose}, merge_transposes},
                            {"cancel-transposes-through-elementwise", {Op::Transpose}, cancel_through_elementwise},
+                           {"move-reshape-from-between-transposes", {Op::Transpose}, move_reshape_aside},
                            {"transpose-without-merging", {}, transpose_without_merging, kReshaping}}};
   return kPass;
 }

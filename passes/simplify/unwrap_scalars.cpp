@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "passes/builders.h"
+#include "ir/node_queries.h"
 #include "passes/legalize/scalar_forms.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/passes.h"
 
 namespace tensoropt {
@@ -80,8 +81,7 @@ class Region {
         if (is_lowering(use)) replacements.emplace_back(&use.node->output(), &scalar);
         read_as_it_is |= !is_lowering(use) && !(is_member(use.node, graph_) && scalars_.contains(&use.node->output()));
       }
-      if (read_as_it_is)
-        raised_.emplace_back(&member->output(), emit_reshape_to(rewriter, scalar, member->output().shape()));
+      if (read_as_it_is) raised_.emplace_back(&member->output(), rewriter.reshape_to(scalar, member->output().shape()));
     }
     replacements.insert(replacements.end(), raised_.rbegin(), raised_.rend());
     if (would_be_lifted_again(replacements, rewriter)) return declined("the target would have it lifted again");
@@ -120,8 +120,7 @@ class Region {
   Value& as_scalar(Value& value, Rewriter& rewriter) const {
     if (const auto found = scalars_.find(&value); found != scalars_.end()) return *found->second;
     const Node* raising = producer_if(value, kReshaping);
-    return raising != nullptr && raising->input(0).is_scalar() ? raising->input(0)
-                                                               : *emit_reshape_to(rewriter, value, {});
+    return raising != nullptr && raising->input(0).is_scalar() ? raising->input(0) : *rewriter.reshape_to(value, {});
   }
 
   const Graph& graph_;

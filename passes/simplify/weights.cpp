@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "passes/builders.h"
-#include "passes/simplify/folding.h"
+#include "ir/node_queries.h"
+#include "passes/rewrite/folding.h"
+#include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 
 namespace tensoropt {
@@ -57,7 +58,7 @@ std::optional<Layer> Layer::behind(const Value& value) {
   const Ints& weight = node->input(1).constant()->dims;
   if (is_convolution(*node) ? weight.size() != product->rank() || weight.size() < 3 : weight.size() != 2)
     return std::nullopt;
-  if (node->op == Op::Gemm && (node->version() < 7 || node->float_attr("beta", 1) != 1)) return std::nullopt;
+  if (node->op == Op::Gemm && (node->version() < 7 || node->float_attr("beta") != 1)) return std::nullopt;
   const Dim channels = product->shape()[layer.channel_axis()];
   if (!channels.is_constant() || channels.is(0)) return std::nullopt;
   layer.channels_ = channels.value();
@@ -86,13 +87,13 @@ Value& Layer::scaled_weight(Op op, Value& scale, Rewriter& rewriter) const {
   if (node_->op == Op::ConvTranspose) {
     // The weight is [in, out/groups, ...], with the groups one after another along `in`.
     const int64_t groups = channels_ / dims[1];
-    Value& grouped = emit_reshape(rewriter, weight, {groups, dims[0] / groups, dims[1], -1});
-    Value& factors = scale.shape()[0].is(1) ? scale : emit_reshape(rewriter, scale, {groups, 1, dims[1], 1});
-    return emit_reshape(rewriter, rewriter.emit(op, {&grouped, &factors}), dims);
+    Value& grouped = rewriter.reshape(weight, {groups, dims[0] / groups, dims[1], -1});
+    Value& factors = scale.shape()[0].is(1) ? scale : rewriter.reshape(scale, {groups, 1, dims[1], 1});
+    return rewriter.reshape(rewriter.emit(op, {&grouped, &factors}), dims);
   }
   Ints target(dims.size(), 1);
-  (node_->op == Op::Conv || node_->int_attr("transB", 0) != 0 ? target.front() : target.back()) = -1;
-  return rewriter.emit(op, {&weight, &emit_reshape(rewriter, scale, target)});
+  (node_->op == Op::Conv || node_->int_attr("transB") != 0 ? target.front() : target.back()) = -1;
+  return rewriter.emit(op, {&weight, &rewriter.reshape(scale, target)});
 }
 
 Value* Layer::emit_scaled(Value* center, Op op, Value* scale, Value* shift, Rewriter& rewriter) const {

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "passes/rewriter.h"
+#include "passes/rewrite/rewriter.h"
 
 namespace tensoropt {
 

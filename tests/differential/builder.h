@@ -3,9 +3,9 @@
 
 #include <functional>
 
-#include "ir/text.h"
+#include "support/text.h"
 #include "tests/differential/program.h"
-#include "tests/random.h"
+#include "tests/helpers/random.h"
 
 namespace tensoropt::fuzz {
 

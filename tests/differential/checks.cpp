@@ -2,15 +2,15 @@
 
 #include <cmath>
 
-#include "ir/errors.h"
 #include "ir/onnx/decode.h"
 #include "ir/onnx/text_format.h"
 #include "ir/runtime/compare.h"
 #include "ir/shapes/inference.h"
-#include "ir/text.h"
 #include "passes/pipeline.h"
+#include "support/errors.h"
+#include "support/text.h"
 #include "tests/differential/legacy.h"
-#include "tests/shape_witness.h"
+#include "tests/helpers/shape_witness.h"
 
 namespace tensoropt::fuzz {
 namespace {

@@ -5,8 +5,8 @@
 #include "ir/onnx/decode.h"
 #include "ir/shapes/inference.h"
 #include "ir/structure.h"
-#include "ir/text.h"
-#include "tests/shape_witness.h"
+#include "support/text.h"
+#include "tests/helpers/shape_witness.h"
 
 namespace tensoropt::fuzz {
 namespace {

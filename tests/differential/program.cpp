@@ -4,8 +4,8 @@
 #include <functional>
 #include <set>
 
-#include "ir/text.h"
-#include "tests/random.h"
+#include "support/text.h"
+#include "tests/helpers/random.h"
 
 namespace tensoropt::fuzz {
 namespace {

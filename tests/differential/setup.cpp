@@ -1,8 +1,8 @@
 #include "tests/differential/setup.h"
 
-#include "ir/text.h"
 #include "passes/registry.h"
-#include "tests/program.h"
+#include "support/text.h"
+#include "tests/helpers/program.h"
 
 namespace tensoropt::fuzz {
 namespace {

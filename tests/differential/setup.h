@@ -1,8 +1,8 @@
 // The flags that a generated model is optimized with.
 #pragma once
 
-#include "passes/options.h"
-#include "tests/random.h"
+#include "passes/rewrite/options.h"
+#include "tests/helpers/random.h"
 
 namespace tensoropt::fuzz {
 

@@ -7,8 +7,8 @@
 #include <csignal>
 #include <cstring>
 
-#include "ir/file.h"
-#include "ir/text.h"
+#include "support/file.h"
+#include "support/text.h"
 #include "tests/differential/checks.h"
 
 namespace tensoropt::fuzz {

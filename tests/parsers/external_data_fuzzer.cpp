@@ -2,9 +2,9 @@
 #include <filesystem>
 
 #include "ir/onnx/external_data.h"
-#include "ir/text.h"
+#include "support/text.h"
+#include "tests/helpers/program.h"
 #include "tests/parsers/fuzzer.h"
-#include "tests/program.h"
 
 namespace tensoropt::fuzz {
 namespace {

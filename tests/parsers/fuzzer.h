@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "ir/errors.h"
+#include "support/errors.h"
 
 namespace tensoropt::fuzz {
 

@@ -1,6 +1,6 @@
 // A target's profile, in TOML or as a browser's limits. It extends no file, so that a fuzzer opens none.
-#include "passes/legalize/legality.h"
-#include "passes/legalize/profile_readers.h"
+#include "passes/target/legality.h"
+#include "passes/target/profile_readers.h"
 #include "tests/parsers/fuzzer.h"
 
 namespace tensoropt::fuzz {

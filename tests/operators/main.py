@@ -1,0 +1,192 @@
+"""Folds, converts and lowers random nodes of each operator, and judges the results."""
+
+import argparse
+import json
+import multiprocessing
+import os
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import partial
+from pathlib import Path
+
+import onnx
+from onnx import helper
+
+from tests.operators import contrib, elementwise, layers, layout  # noqa: F401
+from tests.operators.draw import GENERATORS, Draw, Style
+from tests.operators.judge import Runs, fault
+from tests.operators.targets import Target
+
+# The seeds of a round share a process, and those of a batch an operator.
+ROUND, BATCH = 5, 20
+NEWEST = onnx.defs.onnx_opset_version()
+# Where ONNX's reference departs from the standard's text, and ONNX Runtime does not.
+REFERENCE_ERRS = frozenset()
+
+
+def draw_case(seed, operator, style):
+    """A valid model that a judge can run, with its runs."""
+    rng = random.Random(seed)
+    versions = [each.since_version for each in onnx.defs.get_all_schemas_with_history() if each.name == operator]
+    first = max(min(versions, default=17), 7)
+    for _ in range(20):
+        last = 9 if operator == "Upsample" else 10 if operator == "Scatter" else NEWEST
+        opset = (
+            rng.choice([rng.randint(first, last), rng.randint(first, max(first, min(last, 23)))]) if versions else 17
+        )
+        draw = Draw(rng, operator, opset, style)
+        GENERATORS[operator](draw)
+        model = draw.model()
+        try:
+            model = onnx.shape_inference.infer_shapes(model, strict_mode=True)
+        except onnx.shape_inference.InferenceError:
+            continue
+        runs = Runs(model, draw.feed)
+        outputs = runs.runtime or runs.reference
+        if outputs is None:
+            continue
+        del model.graph.value_info[:]
+        for declared, array in zip(model.graph.output, outputs, strict=True):
+            if not declared.type.tensor_type.HasField("shape"):
+                elem = helper.np_dtype_to_tensor_dtype(array.dtype)
+                declared.CopyFrom(helper.make_tensor_value_info(declared.name, elem, [None] * array.ndim))
+        if not runs.invalidity or not versions:
+            return runs
+    return None
+
+
+def judge_result(before, report, operator, absent):
+    if report["status"] != 0:
+        return "" if report["status"] in (1, 2) else f"exit status {report['status']}"
+    summary, after = report["summary"], Runs(onnx.load(report["output"]), before.feed)
+    if not summary["violations"] and (left := absent & set(summary["after"]["operators"])):
+        return f"reports nothing, and still holds {sorted(left)}"
+    bound = sum(each["bound"] for each in summary.get("approximations", []))
+    return fault(before, after, bound, operator not in REFERENCE_ERRS)
+
+
+def run_round(options, seeds, operator, style, flags, target, folder):
+    """Gives the faults, the rules that were used, and the operators of the results."""
+    cases = {seed: case for seed in seeds if (case := draw_case(seed, operator, style))}
+    for seed, case in cases.items():
+        onnx.save(case.model, folder / f"{seed}.onnx")
+    if target:
+        (folder / "target.toml").write_text(target.text())
+        flags = [*flags, "--target", "target.toml"]
+    command = [
+        options.program,
+        *(f"{seed}.onnx" for seed in cases),
+        "--out-dir",
+        folder / "out",
+        "-j1",
+        "--format=json",
+    ]
+    faults, rules, emitted = [], Counter(), set()
+    if not cases:
+        return faults, rules, emitted
+    done = subprocess.run([*command, *flags], cwd=folder, capture_output=True, text=True, check=False)
+    if not done.stdout:
+        return [f"seed {seeds[0]} ({operator}): exit status {done.returncode}: {done.stderr}"], rules, emitted
+    for (seed, case), report in zip(cases.items(), json.loads(done.stdout)["models"], strict=True):
+        rules["judged" if report["status"] == 0 else "refused"] += 1
+        if report["status"] == 0:
+            rules.update(report["summary"]["rules"].keys())
+            emitted.update(report["summary"]["after"]["operators"])
+        if problem := judge_result(case, report, operator, target.absent if target else set()):
+            faults.append(f"seed {seed} ({operator} {' '.join(flags)}): {' '.join(problem.split())[:300]}")
+            if options.keep:
+                kept = options.keep / str(seed)
+                shutil.copytree(
+                    folder,
+                    kept,
+                    dirs_exist_ok=True,
+                    ignore=lambda _, names, seed=seed: [
+                        name for name in names if name.endswith(".onnx") and name != f"{seed}.onnx"
+                    ],
+                )
+                (kept / "feed.txt").write_text(repr(case.feed))
+    return faults, rules, emitted
+
+
+def run_batch(options, lowered, batch):
+    warnings.simplefilter("ignore")
+    rng = random.Random(f"batch {batch}")
+    mode = options.modes[batch % len(options.modes)]
+    pool = [name for name in (lowered if mode == "lower" else GENERATORS) if name in (options.only or GENERATORS)]
+    if not pool:
+        return [], Counter()
+    operator = pool[batch // len(options.modes) % len(pool)] if mode != "lower" else rng.choice(pool)
+    target = Target(rng, operator, sorted(set(lowered))) if mode == "lower" else None
+    faults, rules = [], Counter()
+    with tempfile.TemporaryDirectory() as folder:
+        for first in range(batch * BATCH, (batch + 1) * BATCH, ROUND):
+            flags = {"fold": ["--fold-limit=1MB"], "convert": [f"--opset={rng.randint(7, NEWEST)}"], "lower": []}[mode]
+            approximates = mode == "lower" and rng.random() < 0.6
+            flags += ["--approximate"] if approximates else []
+            style = Style(constant=1 if mode == "fold" else 0.1, extreme=not approximates)
+            found, used, emitted = run_round(
+                options, range(first, first + ROUND), operator, style, flags, target, Path(folder)
+            )
+            faults += found
+            rules += used
+            # Taking away what served leads the search to its next choice.
+            if target and (served := sorted(emitted - target.absent - {operator, "Constant", "local.Wrapped"})):
+                target.absent.add(rng.choice(served))
+    return faults, rules
+
+
+def run_apart(options, lowered, batch):
+    """ONNX Runtime can take its process down."""
+    with ProcessPoolExecutor(1) as pool:
+        try:
+            return pool.submit(run_batch, options, lowered, batch).result()
+        except BrokenProcessPool:
+            return [f"seed {batch * BATCH}: a judge crashed in this batch"], Counter()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--program", type=lambda path: Path(path).resolve(), required=True)
+    parser.add_argument("--seed", type=int, default=0, help=f"the first; seeds run in batches of {BATCH}")
+    parser.add_argument("--count", type=int, default=2000)
+    parser.add_argument(
+        "--modes", nargs="+", choices=["fold", "convert", "lower"], default=["fold", "convert", *["lower"] * 4]
+    )
+    parser.add_argument("--only", nargs="+", metavar="OPERATOR")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for the files of failing seeds")
+    parser.add_argument("--reach-all", action="store_true", help="fail if a lowering was never used")
+    options = parser.parse_args()
+
+    table = []
+    if "lower" in options.modes:
+        listing = [options.program, "report", "--lowerings", "--format=json"]
+        table = json.loads(subprocess.run(listing, capture_output=True, check=True).stdout)["lowerings"]
+    # An operator is drawn as often as it has spellings.
+    lowered = [
+        name for row in table for name in row["operators"] or ["Softsign", "Shrink", "CenterCropPad", "HannWindow"]
+    ]
+    lowered.append("Concat")
+    batches = range(options.seed // BATCH, (options.seed + options.count + BATCH - 1) // BATCH)
+    faults, rules = 0, Counter()
+    multiprocessing.set_start_method("forkserver")
+    multiprocessing.set_forkserver_preload(["tests.operators.main"])
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for found, used in pool.map(partial(run_apart, options, lowered), batches):
+            print(*found, sep="\n", end="\n" * bool(found), flush=True)
+            faults += len(found)
+            rules += used
+    unreached = [row["name"] for row in table if row["name"] not in rules]
+    print(f"{rules['judged']} results judged, {rules['refused']} refused, {faults} faults")
+    print(f"{len(table) - len(unreached)} of {len(table)} lowerings reached", *(unreached if options.reach_all else []))
+    return int(faults > 0 or rules["judged"] == 0 or (options.reach_all and bool(unreached)))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,58 @@
+// The manual's lists must match the program's.
+#include <catch2/catch_test_macros.hpp>
+#include <filesystem>
+
+#include "passes/registry.h"
+#include "support/text.h"
+#include "tests/helpers/program.h"
+
+using namespace tensoropt;
+using namespace tensoropt::test;
+
+namespace {
+
+// Each piece of `text` that follows `opening`, up to the first of the `closing` characters.
+std::vector<std::string> pieces(const std::string& text, std::string_view opening, std::string_view closing) {
+  std::vector<std::string> found;
+  for (size_t at = text.find(opening); at != std::string::npos; at = text.find(opening, at)) {
+    at += opening.size();
+    found.push_back(text.substr(at, text.find_first_of(closing, at) - at));
+  }
+  return found;
+}
+
+}  // namespace
+
+TEST_CASE("The manual lists the passes, in order") {
+  std::vector<std::string> names;
+  for (const Pass* pass : all_passes()) names.emplace_back(pass->name);
+  CHECK(pieces(read_file(source_path("docs/passes.md")), "\n| `", "`") == names);
+}
+
+TEST_CASE("The manual names every option and every target") {
+  const std::string options = read_file(source_path("docs/command-line.md"));
+  const std::vector<std::string> offered = pieces(run_tensoropt({"--help"}).out, "  --", " ,\n");
+  REQUIRE(offered.size() > 20);
+  for (const std::string& name : offered) {
+    INFO(name);
+    CHECK(options.find(cat("`--", name, '`')) != std::string::npos);
+  }
+  const std::string targets = read_file(source_path("docs/targets.md"));
+  for (const std::string& name : builtin_profile_names()) {
+    INFO(name);
+    CHECK(targets.find(cat('`', name, '`')) != std::string::npos);
+  }
+}
+
+TEST_CASE("The manual's links lead somewhere") {
+  std::vector<std::filesystem::path> pages{source_path("README.md")};
+  for (const auto& entry : std::filesystem::directory_iterator(source_path("docs"))) {
+    if (entry.path().extension() == ".md") pages.push_back(entry.path());
+  }
+  for (const auto& page : pages) {
+    for (const std::string& link : pieces(read_file(page), "](", ")#")) {
+      INFO(page.filename().string() << " links to " << link);
+      CHECK((link.starts_with("https://") || std::filesystem::exists(page.parent_path() / link)));
+    }
+  }
+}
