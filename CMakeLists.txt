@@ -34,6 +34,7 @@ if(TENSOROPT_FUZZERS)
 endif()
 
 add_executable(generate_schemas ir/onnx/generate_schemas.cpp)
+target_include_directories(generate_schemas PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(generate_schemas PRIVATE ONNX::onnx protobuf::libprotobuf)
 add_custom_command(
   OUTPUT schema_table.cpp

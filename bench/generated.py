@@ -110,3 +110,15 @@ def many_nodes(setting: Setting, form: str, nodes: int) -> Path:
         return model
 
     return cached(f"{form}-{nodes}", setting, make)
+
+
+def plain_chain(setting: Setting, nodes: int) -> Path:
+    """Nothing in it can be removed."""
+
+    def make(_: Path) -> Any:
+        model, x = empty_model(["batch", 4]), "x"
+        for step in range(nodes):
+            x = add(model.graph, ("Sin", "Cos")[step % 2], [x], f"t{step}" if step < nodes - 1 else "y")
+        return model
+
+    return cached(f"plain-chain-{nodes}", setting, make)

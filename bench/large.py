@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from bench.generated import FORMS, layers, many_nodes
+from bench import wide
+from bench.generated import FORMS, layers, many_nodes, plain_chain
 from bench.measure import TENSOROPT, Cost, measure
 from bench.running import all_nodes
 from bench.sections import Section, Setting, figure, log, table, target
@@ -138,3 +139,18 @@ def scaling_section(setting: Setting) -> Section:
         "The target holds for the worst step.\n\n" + table(["Form", *(f"{nodes:,} nodes" for nodes in models)], rows),
         targets,
     )
+
+
+def growth_section(setting: Setting) -> Section:
+    counts, lengths = ((75, 300), (200, 2_000)) if setting.small else ((750, 3_000), (20_000, 200_000))
+    pairs = [(form, counts, 6, [wide.wide_model(setting, form, count) for count in counts]) for form in wide.FORMS]
+    pairs.append(("nodes of a plain chain", lengths, 13, [plain_chain(setting, length) for length in lengths]))
+    rows, targets = [], []
+    for form, (few, many), most, models in pairs:
+        small, large = (optimize(model, setting, runs=7) for model in models)
+        ratio, problem = large.seconds / small.seconds, small.problem or large.problem
+        rows.append([form, f"{few:,}", spent(small), f"{many:,}", spent(large)])
+        work, measured = f"{many:,} against {few:,} {form}", problem or f"{figure(ratio)} times"
+        targets.append(target(work, f"under {most} times the time", measured, not problem and ratio < most))
+    text = "Generated graphs; the median of seven runs.\n\n" + table(["Of what", "Few", "Cost", "Many", "Cost"], rows)
+    return Section("Wide and long graphs", text, targets)

@@ -16,6 +16,7 @@ SECTIONS = {
     "folder": comparison.folder_section,
     "weights": large.weights_section,
     "scaling": large.scaling_section,
+    "growth": large.growth_section,
     "gradient": latency.gradient_section,
     "latency": latency.latency_section,
     "published": comparison.published_section,

@@ -11,7 +11,7 @@ file(GLOB helper_sources CONFIGURE_DEPENDS helpers/*.cpp)
 list(FILTER helper_sources EXCLUDE REGEX "/program.cpp$")
 add_executable(tensoropt_tests ${test_sources} ${helper_sources})
 target_link_libraries(tensoropt_tests PRIVATE test_program Catch2::Catch2WithMain nlohmann_json::nlohmann_json
-                                              ONNX::onnx protobuf::libprotobuf)
+                                              ONNX::onnx protobuf::libprotobuf absl::strings)
 add_dependencies(tensoropt_tests tensoropt)
 # Optimizing the tests takes far longer than it saves.
 target_compile_options(tensoropt_tests PRIVATE -O0)

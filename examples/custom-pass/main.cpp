@@ -5,7 +5,7 @@
 #include "ir/onnx/read.h"
 #include "ir/onnx/write.h"
 #include "passes/pipeline.h"
-#include "passes/rewriter.h"
+#include "passes/rewrite/rewriter.h"
 
 namespace {
 

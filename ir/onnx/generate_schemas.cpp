@@ -149,7 +149,7 @@ void add_newer_signatures(Table& table) {
     const Signature previous = std::prev(table.lower_bound({"", name, version}))->second;
     return define(name, version) = previous;
   };
-#include "newer_schemas.def"
+#include "ir/onnx/newer_schemas.def"
 }
 
 // Declares an array, and returns the expression for a span over it.

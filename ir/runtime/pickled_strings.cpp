@@ -1,5 +1,6 @@
 #include "ir/runtime/pickled_strings.h"
 
+#include <cstdint>
 #include <cstring>
 #include <map>
 #include <optional>

@@ -46,7 +46,7 @@ class Reconciler {
     const bool is_hint = producer != nullptr && is_opaque(*producer);
     const bool has_notes = value.declared && !value.declared->extras.empty();
     const bool needs_none = value.data || value.is_output() || value.graph().root().function != nullptr;
-    if (value.is_input || (needs_none && !is_hint && !has_notes)) return nullptr;
+    if (value.is_input || ((needs_none || !options_.inner_shapes) && !is_hint && !has_notes)) return nullptr;
     // True shapes would show a runtime, as it loads the model, that this subgraph can never finish.
     if (value.graph().sink().cannot_run) return value.declared;
     if (is_hint || !options_.write_inferred || needs_none) {

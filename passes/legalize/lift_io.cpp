@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "ir/binding.h"
-#include "passes/legalize/scalar_forms.h"
 #include "passes/rewrite/builder.h"
+#include "passes/rewrite/scalar_forms.h"
 
 namespace tensoropt {
 namespace {

@@ -28,6 +28,14 @@ Spelled add_by_sub(const Node& node, Builder& b) {
   return b.cast(b.sub(widened(b, node.input(0)), negated(b, widened(b, node.input(1)))), node.input(0).elem());
 }
 
+Spelled small_integers_by_int32(const Node& node, Builder& b) {
+  const ElemType elem = needed_elem(node.input(0));
+  if (!is_integer(elem) || bit_width(elem) >= 32) return {};
+  Values operands;
+  for (Value* input : node.inputs()) operands.push_back(&widened(b, *input));
+  return b.cast(b.emit(node.op, operands, node.attributes), elem);
+}
+
 Spelled swap_operands(const Node& node, Builder& b) {
   return node.inputs().size() == 2 ? b.emit(node.op, {&node.input(1), &node.input(0)}) : Spelled();
 }
@@ -195,9 +203,8 @@ Spelled pow_by_exp_and_sign(const Node& node, Builder& b) {
   // A negative base needs a whole exponent, whose parity gives the sign.
   Value& half = b.mul(y, 0.5);
   Value& sign = b.where(b.equal(b.floor(half), half), 1, b.where(b.equal(b.floor(y), y), b.scalar(real, -1), NAN));
-  Value& result = b.mul(power, b.where(b.less(x, 0), sign, 1));
   // The Cast truncates, so a result just below a whole number is raised.
-  return b.cast(is_float(elem) ? result : b.mul(result, 1 + 0x1p-44), elem);
+  return b.cast(b.mul(is_float(elem) ? power : b.add(power, 0.25), b.where(b.less(x, 0), sign, 1)), elem);
 }
 
 Spelled floor_ceil_by_other(const Node& node, Builder& b) {
@@ -283,6 +290,12 @@ void add_arithmetic_lowerings(Lowerings& table) {
            swap_operands,
            kExact,
            "Itself, with the operands swapped"},
+          {"small-integers-by-int32",
+           {"Add", "Div", "Max", "Min", "Mul", "Sub"},
+           small_integers_by_int32,
+           kExact,
+           "The same in int32, between Casts",
+           "Integers of 8 or 16 bits"},
           {"sub-by-add", {"Sub"}, sub_by_add, kExact, "`a + Neg(b)`"},
           {"add-by-sub", {"Add"}, add_by_sub, kExact, "`a - Neg(b)`"},
           {"div-by-reciprocal", {"Div"}, div_by_reciprocal, kRounds, "`Reciprocal(b) * a`", "Floats"},

@@ -29,6 +29,8 @@ Taps taps_along(const Node& node, Builder& b, Value& normalized, const Extent& e
   Value& share = b.add(normalized, 1);
   Value* x = aligns ? &b.mul(b.mul(share, 0.5), last) : &b.mul(b.sub(b.mul(share, size), 1), 0.5);
   const bool is_cubic = mode.ends_with("cubic");
+  if (is_cubic && node.string_attr("padding_mode") == "border")
+    throw Refusal("runtimes differ on where a cubic sample meets the border");
   Value* sources = &b.emit(Op::Round, {x});
   Value* weights = nullptr;
   if (mode != "nearest") {

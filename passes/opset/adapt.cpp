@@ -62,16 +62,6 @@ Node& working_copy(Model& model, Draft& draft, Node& node, const Schema* to) {
   return copy;
 }
 
-// An input of a function has no type where some call omits it.
-void refuse_maybe_omitted_inputs(const Node& node) {
-  for (size_t i = 0; i < node.inputs().size(); ++i) {
-    const Value* input = node.inputs()[i];
-    if (input != nullptr && input->is_input && input->graph().function != nullptr &&
-        input->type.kind == TypeKind::kUnknown && node.schema->input(i)->arity == OperandSchema::Arity::kOptional)
-      throw Refusal(cat("the caller of its function may omit ", quote(input->name)));
-  }
-}
-
 // An adapter knows only the attributes of the version that it leaves, and might drop another.
 void refuse_foreign_attributes(const Node& node) {
   for (const Attribute& attribute : node.attributes) {

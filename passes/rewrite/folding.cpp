@@ -16,6 +16,17 @@ bool matches_inference(const Tensor& tensor, const Value& value) {
                                                   [](Dim dim, int64_t size) { return !proven_different(dim, size); });
 }
 
+std::optional<std::vector<TensorPtr>> empty_results(const Node& node) {
+  std::vector<TensorPtr> results;
+  for (const Value* output : node.outputs()) {
+    if (output != nullptr && stored_size(*output) != 0) return std::nullopt;
+    results.push_back(output != nullptr ? std::make_shared<Tensor>(
+                                              Tensor::from_bytes(output->elem(), *constant_values(output->shape()), {}))
+                                        : nullptr);
+  }
+  return results;
+}
+
 bool only_moves_elements(Op op) {
   constexpr std::array kMovers{Op::Concat, Op::ConstantOfShape, Op::Expand, Op::Gather,    Op::Identity, Op::Pad,
                                Op::Slice,  Op::Split,           Op::Tile,   Op::Transpose, Op::Where};
@@ -31,6 +42,10 @@ bool leaves_half_range(const Node& node, std::vector<TensorPtr> operands, const 
   const auto is_out = [&](double x) {
     return std::isinf(x) || (!is_cast && !node.output().name.empty() && std::abs(x) < kLeastNormal);
   };
+  const auto sees_it_rounded = [&](const Use& use) {
+    return use.node->op == Op::kReturn || (is_cast && use.node->op == Op::Cast);
+  };
+  if (node.output().is_used() && std::ranges::all_of(node.output().uses(), sees_it_rounded)) return false;
   const std::vector<double> narrow = result.doubles();
   if (std::ranges::none_of(narrow, is_out)) return false;
   for (TensorPtr& operand : operands) {
@@ -74,6 +89,8 @@ std::optional<std::vector<TensorPtr>> evaluate(const Node& node, const std::vect
     if (dims && checked_count(*dims) == operands[0]->count())
       return std::vector{TensorPtr(std::make_shared<Tensor>(operands[0]->reshaped(*dims)))};
   }
+  // On nothing to compute, several of the runtime's kernels divide by zero.
+  if (auto empty = empty_results(node)) return empty;
   if (runtime_misjudges(node, operands)) return std::nullopt;
   auto results =
       builder.evaluator().evaluate(node, operands, opset_of(builder.model().opsets_in(node.graph()), node.domain));

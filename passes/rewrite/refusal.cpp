@@ -60,4 +60,14 @@ Ints needed_dims(const Value& value) {
   return dims;
 }
 
+void refuse_maybe_omitted_inputs(const Node& node) {
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    const Value* input = node.inputs()[i];
+    if (input != nullptr && input->is_input && input->graph().function != nullptr &&
+        input->type.kind == TypeKind::kUnknown &&
+        (node.schema == nullptr || node.schema->input(i)->arity == OperandSchema::Arity::kOptional))
+      throw Refusal(cat("the caller of its function may omit ", quote(input->name)));
+  }
+}
+
 }  // namespace tensoropt

@@ -24,5 +24,7 @@ size_t needed_axis(int64_t axis, size_t rank);
 Ints needed_ints(const Node& node, size_t input);
 std::vector<double> needed_numbers(const Node& node, size_t input);
 bool is_empty_vector(const Value& value);
+// An input of a function has no type where some call omits it.
+void refuse_maybe_omitted_inputs(const Node& node);
 
 }  // namespace tensoropt

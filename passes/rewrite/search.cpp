@@ -1,5 +1,7 @@
 #include "passes/rewrite/search.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <unordered_set>
 
@@ -180,6 +182,7 @@ std::optional<Search::Plan> Search::attempt(Node& node, const Spelling* spelling
 
 // A lowering knows only recent forms, so an old node is first brought up to date.
 Spelled Search::lower(Node& node, const Spelling& spelling, size_t first_node) {
+  refuse_maybe_omitted_inputs(node);
   const int64_t writing =
       std::max({Builder::kWritingOpset, int64_t{node.version()}, std::min(opset_, int64_t{newest_opset("")})});
   const auto spell = [&](Node& recent) {
@@ -190,7 +193,13 @@ Spelled Search::lower(Node& node, const Spelling& spelling, size_t first_node) {
   const bool is_old = node.op != Op::kUnknown && node.version() < Builder::kWritingOpset && node.subgraphs.empty() &&
                       spellings_.adapt != nullptr;
   Spelled results = is_old ? spellings_.adapt(node, b_, Builder::kWritingOpset) : Spelled();
-  if (results.empty()) return spell(node);
+  if (results.empty()) {
+    // It means the same there, and gets the defaults of attributes that came later.
+    const Schema* recent = is_old ? find_schema("", node.op_type, Builder::kWritingOpset) : nullptr;
+    const absl::Cleanup restore = [&node, own = node.schema] { node.schema = own; };
+    if (recent != nullptr) node.schema = recent;
+    return spell(node);
+  }
   bool is_lowered = false;
   for (size_t i = first_node, end = b_.draft().nodes.size(); i < end; ++i) {
     Node& made = *b_.draft().nodes[i];

@@ -23,6 +23,16 @@ uint64_t node_hash(const Node& node) {
   return hash_combine(hash, unordered);
 }
 
+uint64_t hash_of_all_bytes(const Tensor& tensor) {
+  constexpr uint64_t kChunk = 1 << 20;
+  const Blob all = bit_width(tensor.elem) == 0 ? tensor.stored : tensor.bytes();
+  uint64_t hash = tensor.hash();
+  for (uint64_t at = 0; at < all.size(); at += kChunk)
+    hash = hash_combine(hash,
+                        std::hash<std::string_view>()(all.slice(at, std::min(kChunk, all.size() - at)).load().view()));
+  return hash;
+}
+
 bool same_computation(const Node& earlier, const Node& node) {
   if (earlier.is_erased() || earlier.schema != node.schema || earlier.attributes.size() != node.attributes.size())
     return false;
@@ -67,13 +77,19 @@ class Merger {
   void merge_constant(Value& value, Node& root) {
     const Tensor* tensor = value.constant();
     if (tensor == nullptr || value.uses().empty()) return;
-    const uint64_t hash = tensor->hash();
+    uint64_t hash = tensor->hash();
     // ONNX's inference cannot read a shape from an outer graph, so each graph keeps its own small constants.
     const bool is_small = tensor->count() <= Type::kMaxElements;
-    Value* const* twin = constants_.find(hash, [&](const Value* earlier) {
+    const auto is_twin = [&](const Value* earlier) {
       const bool is_gone = earlier->producer() != nullptr && earlier->producer()->is_erased();
       return !is_gone && (!is_small || &earlier->graph() == &value.graph()) && earlier->data->same_value(*tensor);
-    });
+    };
+    Value* const* twin = constants_.find(hash, is_twin);
+    // Only weights that begin like an earlier one are read to their end.
+    if (twin == nullptr && constants_.find(hash, [](const Value*) { return true; }) != nullptr) {
+      hash = hash_of_all_bytes(*tensor);
+      twin = constants_.find(hash, is_twin);
+    }
     if (twin == nullptr) return constants_.add(hash, &value);
     static_cast<void>(
         rewriter_.attempt("merge-equal-constants", root, [&] { return rewriter_.replace_values({{&value, *twin}}); }));

@@ -1,5 +1,8 @@
 // An If whose condition is known is its taken branch, and a Loop of known trips is its body that many times.
 #include <algorithm>
+#include <ranges>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "ir/clone.h"
 #include "ir/node_queries.h"
@@ -81,64 +84,94 @@ Outcome unroll_loop(Node& loop, Rewriter& rewriter) {
   return rewriter.replace(loop, results);
 }
 
+// Whether each output is used. One always counts, since a node needs one.
+std::vector<bool> used_outputs(const Node& node) {
+  std::vector<bool> used;
+  for (const Value* output : node.outputs()) used.push_back(output != nullptr && output->is_used());
+  if (!used.empty() && std::ranges::count(used, true) == 0) used.back() = true;
+  return used;
+}
+
+// `kept` is for the items from `first` on, and those past its end stay.
+template <typename Item>
+std::vector<Item> only_kept(std::vector<Item> items, const std::vector<bool>& kept, size_t first) {
+  std::vector<Item> rest;
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (i < first || i - first >= kept.size() || kept[i - first]) rest.push_back(std::move(items[i]));
+  }
+  return rest;
+}
+
+// Each subgraph's outputs from `first` on are the node's.
+void keep_outputs(Node& node, const std::vector<bool>& kept, size_t first) {
+  for (const auto& subgraph : node.subgraphs) {
+    subgraph->sink().set_inputs(only_kept(subgraph->outputs(), kept, first));
+    subgraph->output_infos = only_kept(std::move(subgraph->output_infos), kept, first);
+  }
+  for (size_t index = kept.size(); index-- > 0;) {
+    if (!kept[index]) node.remove_output(index);
+  }
+}
+
 Outcome prune_if_outputs(Node& node, Rewriter& rewriter) {
-  const auto unused = std::ranges::find_if(node.outputs(), [](const Value* output) { return !output->is_used(); });
-  if (unused == node.outputs().end() || node.outputs().size() == 1) return declined();
-  const auto index = static_cast<size_t>(unused - node.outputs().begin());
-  for (const auto& branch : node.subgraphs) branch->remove_output(index);
-  node.remove_output(index);
+  const std::vector<bool> kept = used_outputs(node);
+  if (std::ranges::count(kept, false) == 0) return declined();
+  keep_outputs(node, kept, 0);
   return rewriter.changed_in_place(node);
 }
 
-// Whether nothing but its own next value depends on a carried value.
-bool only_feeds_itself(const Graph& body, size_t carried) {
-  constexpr size_t kLargestCycle = 64;
-  Values reached{body.inputs()[carried + 2]};
-  for (size_t i = 0; i < reached.size(); ++i) {
-    if (reached[i]->is_pinned || reached.size() > kLargestCycle) return false;
-    for (const Use& use : reached[i]->uses()) {
-      const Node& user = *use.node;
-      if (&user.graph() != &body || (user.op == Op::kReturn ? use.index != carried + 1 : !is_removable(user)))
-        return false;
-      for (Value* output : user.outputs()) {
-        if (output != nullptr && std::ranges::count(reached, output) == 0) reached.push_back(output);
-      }
-    }
+// The nodes of a body that the kept outputs depend on. The carried values that they read become kept too.
+std::unordered_set<const Node*> needed_nodes(Graph& body, std::vector<bool>& kept) {
+  std::unordered_map<const Value*, size_t> carried;
+  for (size_t i = 2; i < body.inputs().size(); ++i) carried[body.inputs()[i]] = i - 2;
+  std::unordered_set<const Node*> needed;
+  Values pending{&body.output(0)};
+  const auto need = [&](Node& node) {
+    if (needed.insert(&node).second) for_each_dependency(node, [&](Value& value) { pending.push_back(&value); });
+  };
+  for (size_t i = 0; i < kept.size(); ++i) {
+    if (kept[i]) pending.push_back(&body.output(i + 1));
   }
-  return true;
-}
-
-void erase_users(Value& value, Rewriter& rewriter) {
-  while (!value.uses().empty()) {
-    Node& user = *value.uses().back().node;
-    for (Value* output : user.outputs()) {
-      if (output != nullptr) erase_users(*output, rewriter);
-    }
-    static_cast<void>(rewriter.erase(user));
+  for_each_value(body, [&](Value& value) {
+    if (value.is_pinned) pending.push_back(&value);
+  });
+  for (Node& node : body.nodes()) {
+    if (!is_removable(node)) need(node);
   }
+  while (!pending.empty()) {
+    const Value& value = *pending.back();
+    pending.pop_back();
+    if (value.producer() != nullptr && &value.graph() == &body) need(*value.producer());
+    const auto state = carried.find(&value);
+    if (state == carried.end() || kept[state->second]) continue;
+    kept[state->second] = true;
+    pending.push_back(&body.output(state->second + 1));
+  }
+  return needed;
 }
 
 Outcome prune_loop_outputs(Node& loop, Rewriter& rewriter) {
   Graph& body = *loop.graph_attr("body");
   const size_t carried = body.inputs().size() - 2;
-  for (size_t index = 0; index < loop.outputs().size() && loop.outputs().size() > 1; ++index) {
-    // A Loop must keep one carried value before opset 11.
-    const bool is_carried = index < carried;
-    if (loop.output(index).is_used() || (is_carried && (loop.version() < 11 || !only_feeds_itself(body, index))))
-      continue;
-    body.remove_output(index + 1);
-    loop.remove_output(index);
-    if (is_carried) {
-      Value* state = body.inputs()[index + 2];
-      erase_users(*state, rewriter);
-      body.remove_inputs_if([&](const Value& input) { return &input == state; });
-      Values inputs = loop.inputs();
-      inputs.erase(inputs.begin() + static_cast<ptrdiff_t>(index) + 2);
-      loop.set_inputs(inputs);
-    }
-    return rewriter.changed_in_place(loop);
+  std::vector<bool> kept = used_outputs(loop);
+  if (kept.size() < carried || kept.size() + 1 != body.outputs().size()) return declined();
+  // A Loop must keep one carried value before opset 11.
+  if (loop.version() < 11) std::fill_n(kept.begin(), carried, true);
+  if (std::ranges::count(kept, false) == 0) return declined();
+  const auto needed = needed_nodes(body, kept);
+  if (std::ranges::count(kept, false) == 0) return declined();
+  keep_outputs(loop, kept, 1);
+  std::vector<Node*> unneeded;
+  for (Node& node : body.nodes()) {
+    if (!needed.contains(&node)) unneeded.push_back(&node);
   }
-  return declined();
+  for (Node* node : std::views::reverse(unneeded)) static_cast<void>(rewriter.erase(*node));
+  kept.resize(carried);
+  const Values inputs = only_kept(body.inputs(), kept, 2);
+  const std::unordered_set<const Value*> staying(inputs.begin(), inputs.end());
+  body.remove_inputs_if([&](const Value& input) { return !staying.contains(&input); });
+  loop.set_inputs(only_kept(loop.inputs(), kept, 2));
+  return rewriter.changed_in_place(loop);
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "ir/node_queries.h"
-#include "passes/legalize/scalar_forms.h"
 #include "passes/rewrite/rewriter.h"
+#include "passes/rewrite/scalar_forms.h"
 #include "passes/simplify/passes.h"
 
 namespace tensoropt {

@@ -1,6 +1,7 @@
 #include "passes/target/runtime_quirks.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "ir/model.h"
@@ -51,6 +52,14 @@ bool stays_small(const Tensor& tensor, Op op) {
     }
   }
   return total <= INT32_MAX;
+}
+
+// Its vector code for these clamps or multiplies by 0, and so loses a NaN or makes one of an infinity.
+bool is_an_approximated_curve(Op op) {
+  constexpr std::array kCurves{Op::Celu,      Op::Elu,       Op::Erf,      Op::Gelu,  Op::HardSigmoid,
+                               Op::HardSwish, Op::LeakyRelu, Op::Mish,     Op::PRelu, Op::Selu,
+                               Op::Sigmoid,   Op::Softplus,  Op::Softsign, Op::Tanh};
+  return std::ranges::count(kCurves, op) > 0;
 }
 
 bool reflects_past_the_edge(const Node& pad, const Tensor& data) {
@@ -114,6 +123,9 @@ bool stretches_left_batch(const Shape& wide, const Shape& narrow) {
 bool runtime_misjudges(const Node& node) {
   switch (node.op) {
     case Op::Attention: return true;
+    case Op::ConvTranspose: return node.string_attr("auto_pad").starts_with("SAME");
+    case Op::GridSample:
+      return node.string_attr("mode").ends_with("cubic") && node.string_attr("padding_mode") != "zeros";
     case Op::DFT: return node.int_attr("inverse") != 0 && node.int_attr("onesided") != 0;
     case Op::Gather: return gathers_wrongly(node.input(0));
     case Op::Resize:
@@ -136,6 +148,13 @@ bool runtime_misjudges(const Node& node, const std::vector<TensorPtr>& operands)
   const Tensor& data = *operands[0];
   // It reduces integers in double, and compares int64 by 32 bits.
   if (node.op_type.starts_with("Reduce") && is_integer(data.elem)) return !stays_small(data, node.op);
+  if (is_an_approximated_curve(node.op)) {
+    return std::ranges::any_of(operands, [](const TensorPtr& operand) {
+      return is_float(operand->elem) &&
+             !std::ranges::all_of(operand->doubles(), [](double x) { return std::isfinite(x); });
+    });
+  }
+
   return node.op == Op::Pad && reflects_past_the_edge(node, data);
 }
 

@@ -2,11 +2,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, overload
 
+from ._inputs import with_input_files
 from ._models import as_argument, as_file, import_onnx
 from ._options import ModelOptions, OptimizeOptions, RewritingOptions, VerifyOptions, to_flags
 from ._program import run
@@ -37,6 +38,8 @@ class CheckResult:
 
     passed: bool
     violations: list[Violation]
+    # The nodes of which the profile says nothing, each with its "op", "node" and "reason".
+    unjudged: list[dict[str, str]] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return self.passed
@@ -55,7 +58,7 @@ def optimize(
 ) -> ModelProto | Path:
     """Returns a new model that is smaller and legal for the target. With `output`, writes it and returns that path."""
     with TemporaryDirectory(prefix="tensoropt-") as folder:
-        arguments = [as_file(model, folder), *to_flags({"target": target, **options})]
+        arguments = [as_file(model, folder), *to_flags({"target": target, **with_input_files(options, folder)})]
         if output is not None:
             run([*arguments, "-o", as_argument(output)])
             return Path(output)
@@ -76,8 +79,8 @@ def check(
     flags = to_flags({"target": target, "fail_on_change": fail_on_change, **options})
     with TemporaryDirectory(prefix="tensoropt-") as folder:
         (checked,) = run(["check", as_file(model, folder), *flags], may_fail_check=True)["models"]
-    violations = [Violation(*(each[field.name] for field in fields(Violation))) for each in checked["violations"]]
-    return CheckResult(checked["passed"], violations)
+    violations = [Violation(*(each[part.name] for part in fields(Violation))) for each in checked["violations"]]
+    return CheckResult(checked["passed"], violations, checked["unjudged"])
 
 
 def report(
@@ -85,12 +88,15 @@ def report(
     *,
     target: AnyPath | Sequence[AnyPath] | None = None,
     op: Sequence[str] = (),
+    lowerings: bool | None = None,
     **options: Unpack[ModelOptions],
 ) -> dict[str, Any]:
-    """Returns the JSON report of which operators take scalars, on the targets or in a model."""
+    """Returns the JSON report of which operators take scalars, on the targets or in a model; or of the lowerings."""
     with TemporaryDirectory(prefix="tensoropt-") as folder:
         paths = [] if model is None else [as_file(model, folder)]
-        return run(["report", *paths, "--output=-", *to_flags({"target": target, "op": op, **options})])
+        return run(
+            ["report", *paths, "--output=-", *to_flags({"target": target, "op": op, "lowerings": lowerings, **options})]
+        )
 
 
 def verify(
@@ -99,4 +105,4 @@ def verify(
     """Runs both models, and returns each output's error. Raises VerificationError unless they agree."""
     with TemporaryDirectory(prefix="tensoropt-") as folder:
         paths = [as_file(original, folder, "original.onnx"), as_file(candidate, folder, "candidate.onnx")]
-        return run(["verify", *paths, *to_flags({"assume": assume, **options})])
+        return run(["verify", *paths, *to_flags({"assume": assume, **with_input_files(options, folder)})])

@@ -28,16 +28,19 @@ class ModelOptions(FileOptions, total=False):
 class RewritingOptions(ModelOptions, total=False):
     broadcast_op: Literal["Expand", "Broadcast"]
     opset: int
+    ir_version: int
     inline_functions: bool
     passes: Sequence[str]
     skip: Sequence[str]
     keep: Sequence[str]
     fast_math: bool
+    approximate: bool
+    strict: bool
     fold_limit: int | str
 
 
 class ComparisonOptions(TypedDict, total=False):
-    inputs: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+    inputs: str | os.PathLike[str] | Mapping[str, Any] | Sequence[str | os.PathLike[str] | Mapping[str, Any]]
     rtol: float
     atol: float
     seed: int

@@ -189,3 +189,50 @@ def test_keywords_win_over_a_configuration_file(tmp_path):
     assert tensoropt.report(config=config, target="webnn")["targets"][0]["name"] == "webnn"
     assert tensoropt.verify(model, model, config=config)["verdict"] == "equal"
     assert list(tmp_path.iterdir()) == [config]
+
+
+def test_inputs_may_be_arrays():
+    signature = "(float[n,2] file) => (float[n,2] y)"
+    relu, identity = parse("y = Relu(file)", signature), parse("y = Identity(file)", signature)
+    positive, mixed = {"file": np.float32([[1, 2]])}, {"file": np.float32([[1, -2]])}
+    tensoropt.verify(relu, identity, inputs=positive)
+    with pytest.raises(tensoropt.VerificationError):
+        tensoropt.verify(relu, identity, inputs=[positive, mixed])
+    assert operators(tensoropt.optimize(relu, inputs=mixed)) == ["Relu"]
+
+
+@pytest.mark.parametrize("dtype", [object, str, bytes])
+def test_inputs_may_be_strings(dtype):
+    def matching(word):
+        body = f'w = Constant<value_string = "{word}">() y = Equal(x, w)'
+        return onnx.parser.parse_model(
+            f'<ir_version: 10, opset_import: ["" : 19]> g (string[n] x) => (bool[n] y) {{ {body} }}'
+        )
+
+    tensoropt.verify(matching("a"), matching("b"), inputs={"x": np.array(["c", "dd"], dtype)})
+    with pytest.raises(tensoropt.VerificationError):
+        tensoropt.verify(matching("a"), matching("b"), inputs={"x": np.array(["dd", "b"], dtype)})
+
+
+def test_inputs_may_be_bfloat16():
+    bfloat16 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
+    signature = "(bfloat16[2] x) => (float[2] y)"
+    plain, rectified = parse("y = Cast<to = 1>(x)", signature), parse("t = Cast<to = 1>(x) y = Relu(t)", signature)
+    tensoropt.verify(plain, rectified, inputs={"x": np.array([1.5, 2], bfloat16)})
+    with pytest.raises(tensoropt.VerificationError):
+        tensoropt.verify(plain, rectified, inputs={"x": np.array([1.5, -2], bfloat16)})
+
+
+def test_check_lists_unjudged_nodes_and_strict_fails_on_them():
+    model = parse("y = Det(x)", "(float[2,2] x) => (float y)")
+    assert [each["op"] for each in tensoropt.check(model, target="opencv5").unjudged] == ["Det"]
+    assert tensoropt.check(model, target="opencv5")
+    assert not tensoropt.check(model, target="opencv5", strict=True)
+
+
+@pytest.mark.parametrize("extension", ["json", "textproto", "pbtxt"])
+def test_the_formats_of_onnx_save_are_read_and_written(extension, tmp_path):
+    source, result = tmp_path / f"in.{extension}", tmp_path / f"out.{extension}"
+    onnx.save(parse("t = Identity(x) y = Relu(t)"), source)
+    tensoropt.optimize(source, result, verify=True)
+    assert operators(onnx.load(result)) == ["Relu"]

@@ -26,12 +26,16 @@ constexpr std::string_view kStackedWeights = R"(g (float[2,2,1,2] x) => (float[2
 constexpr std::string_view kFlattenScalar = "g (float x) => (float[1,1] y) { y = Flatten<axis = 0>(x) }";
 constexpr std::string_view kRunTimeBound = "g (float[2,3] x, float lo) => (float[2,3] y) { y = Clip(x, lo) }";
 
+constexpr std::string_view kBatchSlope =
+    "g (float[2,3,2] x) => (float[2,3,2] y) <float[2,1,2] s = {0.5,-2,3,0.25}> { y = PRelu(x, s) }";
+constexpr std::string_view kRunTimeIndices = "g (float[5,3,4] x, int64[2] i) => (float[2,3,4] y) { y = Gather(x, i) }";
+
 const std::map<std::string, Models> kFailing{
     {"opencv4",
-     {kVectorProduct, kLastAxisSlope, kComputedSlope, kStackedWeights, kFlattenScalar, kRunTimeBound,
-      "g (float[3,3] a, float[3] b) => (float[3,3] y) { y = Add(a, b) }",
+     {kVectorProduct, kLastAxisSlope, kComputedSlope, kStackedWeights, kFlattenScalar, kRunTimeBound, kBatchSlope,
+      kRunTimeIndices, "g (float[3,3] a, float[3] b) => (float[3,3] y) { y = Add(a, b) }",
       "g (float[2,3,4] a, float[4] b) => (float[2,3,4] y) { y = Mul(a, b) }"}},
-    {"opencv5", {kVectorProduct, kLastAxisSlope, kComputedSlope, kStackedWeights, kFlattenScalar}},
+    {"opencv5", {kVectorProduct, kLastAxisSlope, kComputedSlope, kStackedWeights, kFlattenScalar, kBatchSlope}},
     {"ort-webnn",
      {kRunTimeBound, "g (float x) => (float y) { t = Transpose(x) y = Exp(t) }",
       "g (float[1] x) => (float y) <int64[0] s = {}> { y = Reshape(x, s) }",
@@ -84,6 +88,21 @@ TEST_CASE("The measured profiles repair each of these models") {
       CHECK(result.findings.empty());
     }
   }
+}
+
+TEST_CASE("check stops on the faults of which OpenCV says nothing") {
+  const TempFolder folder;
+  const auto status = [&](const char* target, std::string_view text) {
+    return run_tensoropt({"check", folder.write("m.onnxtxt", at_opset(17, text)), "--target", target}).status;
+  };
+  CHECK(status("opencv4", kBatchSlope) == 1);
+  CHECK(status("opencv5", kBatchSlope) == 1);
+  CHECK(status("opencv5", "g (float[2,2,2] x) => (float[2,2,2] y) <float[1,2,1] s = {0.5,-2}> { y = PRelu(x, s) }") ==
+        0);
+  CHECK(status("opencv4", kRunTimeIndices) == 1);
+  CHECK(status("opencv5", kRunTimeIndices) == 0);
+  CHECK(status("opencv4", "g (float[2,3] x) => (int32[2,3] y) { y = Cast<to = 6>(x) }") == 1);
+  CHECK(status("opencv4", "g (int32[2,3] x) => (float[2,3] y) { y = Cast<to = 1>(x) }") == 0);
 }
 
 TEST_CASE("OpenCV 4 fails before and agrees with ONNX Runtime after") {

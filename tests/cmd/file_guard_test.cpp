@@ -51,3 +51,26 @@ TEST_CASE("A path that names an open file adds to it") {
     CHECK(read_file(folder.path("log")).starts_with("earlier\n{"));
   }
 }
+
+TEST_CASE("A profile that is reached through extends is not replaced") {
+  const TempFolder folder;
+  write_graph(folder, "m.onnxtxt", "g (float x) => (float y) { y = Neg(x) }");
+  folder.write("base.toml", "max_rank = 5");
+  folder.write("middle.toml", "extends = 'base.toml'");
+  folder.write("p.toml", "extends = 'middle.toml'");
+  CHECK(run_script(folder, "tensoropt m.onnxtxt -o base.toml --target p.toml").status == 2);
+  CHECK(run_script(folder, "tensoropt report -o base.toml --target p.toml").status == 2);
+  CHECK(read_file(folder.path("base.toml")) == "max_rank = 5");
+}
+
+TEST_CASE("Of two runs with external data on one output, one wins whole") {
+  const TempFolder folder;
+  write_external_model(folder, "a.onnx", "a.bin", "Add", 2);
+  write_external_model(folder, "b.onnx", "b.bin", "Mul", 3);
+  for (int round = 0; round < 300; ++round) {
+    run_script(folder, "for m in a b; do tensoropt $m.onnx -o o.onnx --external-data -q & done; wait");
+    const std::string written = op_and_weight(folder.path("o.onnx"));
+    INFO("round " << round << ": " << written);
+    REQUIRE((written == "Add 2" || written == "Mul 3"));
+  }
+}

@@ -94,9 +94,12 @@ TEST_CASE("The table lets one illegal node stand for those like it, unless -v as
 
 TEST_CASE("A node that is wrapped but keeps another fault stays illegal") {
   const TempFolder folder;
-  const Json target =
-      json_output({"report", folder.write("m.onnxtxt", at_opset(18, kModel)), "--target",
-                   folder.write("t.toml", "scalar = false\n[ops.Neg]\ntypes = ['int32']")})["targets"][0];
+  const Json target = json_output(
+      {"report", folder.write("m.onnxtxt", at_opset(18, kModel)), "--target",
+       folder.write(
+           "t.toml",
+           "scalar = false\n[ops.Neg]\ntypes = ['int32']\n[ops.Mul]\nabsent = true\n[ops.Sub]\nabsent = true")})
+      ["targets"][0];
   CHECK(row(target, "Neg")["outcomes"] == Json{{"stays illegal", 1}});
   CHECK(row(target, "Relu")["outcomes"] == Json{{"repaired", 1}});
   REQUIRE(!target["remaining"].empty());
@@ -113,7 +116,9 @@ TEST_CASE("The report leaves a large weight unread, and claims nothing that depe
   weight.declared = nullptr;
   write_model(*model, folder.path("m.onnx"));
   const std::string profile =
-      folder.write("t.toml", "[ops.Sqrt]\nabsent = true\n[ops.MatMul]\noperands.B.constant = true");
+      folder.write("t.toml",
+                   "[ops.Sqrt]\nabsent = true\n[ops.MatMul]\noperands.B.constant = true\n[ops.Gemm]\nabsent = "
+                   "true\n[ops.Mul]\nabsent = true\n[ops.Conv]\nabsent = true\n[ops.Pow]\nabsent = true");
   const Json target = json_output({"report", folder.path("m.onnx"), "--target", profile})["targets"][0];
   CHECK(target["unread_weights"] == 1);
   CHECK(row(target, "Sqrt")["outcomes"] == Json{{"not tried", 1}});

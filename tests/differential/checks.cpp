@@ -6,6 +6,7 @@
 #include "ir/onnx/text_format.h"
 #include "ir/runtime/compare.h"
 #include "ir/shapes/inference.h"
+#include "passes/lower/table.h"
 #include "passes/pipeline.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -52,6 +53,12 @@ std::string mismatch(const RunValue& wanted, const RunValue& got, Exactness exac
       return cat("the sign of the zero at element ", i, " changed");
   }
   return "";
+}
+
+bool has_inexact_lowering(const Result& result) {
+  return std::ranges::any_of(lowerings(), [&](const Spelling& row) {
+    return row.deviation != kExact && result.statistics.by_rule.contains(row.name);
+  });
 }
 
 Feed with_lifted(Feed values, const std::vector<std::string>& lifted) {
@@ -167,8 +174,10 @@ class Checker {
       return count("setups passed over: the flags conflict");
     }
     for (const std::string& warning : optimized.warnings) {
-      // Lowering the opset may have to inline, and a branch may index an empty axis. Other warnings are untrue here.
-      if (!warning.ends_with("were inlined") && !warning.ends_with("--verify would show"))
+      // Another opset may call for inlining or lack a kernel, and a branch may index an empty axis. Other warnings
+      // are untrue here.
+      if (!warning.ends_with("were inlined") && !warning.ends_with("--verify would show") &&
+          !(setup.opset && warning.starts_with("ONNX Runtime")))
         throw Fault{"warning", warning};
     }
     if (!check_runs(setup, options, optimized))
@@ -251,7 +260,8 @@ class Checker {
       for (size_t i = 0; i < got.size(); ++i) {
         const Operand& output = program_.outputs[i];
         const std::string problem =
-            mismatch(wanted.at(output.name), got[i], setup.fast_math ? Exactness::kRounded : output.exactness);
+            mismatch(wanted.at(output.name), got[i],
+                     setup.fast_math || has_inexact_lowering(result) ? Exactness::kRounded : output.exactness);
         expect_none("wrong-result", with_context(problem.empty() ? "" : cat(output.name, ": ", problem), run));
       }
       expect_none("false-shape-after", with_context(witness.false_claim(seen), run));

@@ -80,6 +80,8 @@ class Campaign {
   void print_counts() {
     std::vector<std::string_view> idle;
     for (const Pass* pass : all_passes()) {
+      // The tester of operators answers for these.
+      if (pass->name == "lower-operators") continue;
       for (const std::string_view rule : rule_names(*pass)) {
         if (!counts_.contains(cat("rule ", rule))) idle.push_back(rule);
       }

@@ -1,5 +1,8 @@
 #include "tests/differential/setup.h"
 
+#include <set>
+
+#include "passes/lower/table.h"
 #include "passes/registry.h"
 #include "support/text.h"
 #include "tests/helpers/program.h"
@@ -34,6 +37,7 @@ Setup for_backend(test::Random& random, Setup setup) {
 Options Setup::options() const {
   Options options;
   options.target = profiles().at(target);
+  for (const std::string& op : absent) options.target.operators[op].absent = true;
   options.broadcast = broadcast;
   options.opset = opset;
   options.passes = passes;
@@ -51,7 +55,8 @@ std::string Setup::flags() const {
              opset ? cat(" --opset ", *opset) : "", passes.empty() ? "" : " --passes " + join(passes, ","),
              named_broadcast ? " --broadcast-op Broadcast" : "", lift_io ? " --lift-io" : "",
              inline_functions ? " --inline-functions" : "", fast_math ? " --fast-math" : "",
-             stop_after ? cat(" --stop-after ", *stop_after) : "");
+             stop_after ? cat(" --stop-after ", *stop_after) : "",
+             absent.empty() ? "" : "  # absent: " + join(absent, ","));
 }
 
 std::vector<Setup> Setup::simpler() const {
@@ -65,6 +70,7 @@ std::vector<Setup> Setup::simpler() const {
   setups.emplace_back(*this).inline_functions = false;
   setups.emplace_back(*this).fast_math = false;
   for (const std::string& pass : passes) std::erase(setups.emplace_back(*this).passes, pass);
+  for (const std::string& op : absent) std::erase(setups.emplace_back(*this).absent, op);
   std::erase_if(setups, [&](const Setup& setup) { return setup.flags() == flags(); });
   return setups;
 }
@@ -79,7 +85,17 @@ std::vector<Setup> draw_setups(test::Random& random, bool fast_math) {
     if (random.chance(pass->stage == Pass::Stage::kLegalize ? 90 : share)) mixed.passes.emplace_back(pass->name);
   }
   random.shuffle(mixed.passes);
-  return {plain, for_backend(random, plain), mixed};
+  const Setup targeted = for_backend(random, plain);
+  Setup lacking = plain;
+  const int absent_share = random.pick({5, 15, 30});
+  std::set<std::string_view> seen;
+  for (const Spelling& row : lowerings()) {
+    for (const std::string_view op : row.ops) {
+      if (seen.insert(op).second && op.find('.') == std::string_view::npos && random.chance(absent_share))
+        lacking.absent.emplace_back(op);
+    }
+  }
+  return {plain, targeted, mixed, lacking};
 }
 
 }  // namespace tensoropt::fuzz

@@ -16,6 +16,8 @@ struct Setup {
   bool inline_functions = false;
   bool fast_math = false;
   std::optional<int64_t> stop_after;
+  // Operators that the target lacks besides.
+  std::vector<std::string> absent;
 
   Options options() const;
   // As on the command line, each with a space before it.
@@ -24,7 +26,8 @@ struct Setup {
   std::vector<Setup> simpler() const;
 };
 
-// The default flags, then a target or a broadcast form, then any mix with some passes in a random order.
+// The default flags, then a target or a broadcast form, then any mix with some passes in a random order,
+// then a target that lacks some operators.
 std::vector<Setup> draw_setups(test::Random& random, bool fast_math);
 
 }  // namespace tensoropt::fuzz

@@ -25,6 +25,20 @@ std::string operators_of(Model& model) {
   return join(names, " ");
 }
 
+std::string structure_of(Model& model) {
+  std::string text;
+  for_each_node(model, [&](const Node& node) {
+    text += node.op_type;
+    for (const Attribute& each : node.attributes)
+      text += each.holds_graphs() ? "" : cat(' ', each.name, '#', each.hash());
+    // Equal constants may have been merged.
+    for (const Value* input : node.inputs())
+      text += input == nullptr ? " -" : (input->data ? cat(" #", input->data->hash()) : ' ' + input->name);
+    text += '\n';
+  });
+  return text;
+}
+
 Rewritten rewrite(std::string_view text, Options options) {
   INFO(text);
   const TempFolder folder;
@@ -63,7 +77,12 @@ void check_rule(std::string_view rule, std::string_view text, std::string_view o
 void check_unchanged(std::string_view text, const Options& options) {
   const Rewritten rewritten = rewrite(text, options);
   INFO(text);
-  CHECK(rewritten.operators == operators_of(*model_from(text)));
+  CHECK(structure_of(*rewritten.model) == structure_of(*model_from(text)));
+}
+
+Options without_lowering(Options options) {
+  options.skipped.emplace_back("lower-operators");
+  return options;
 }
 
 Options for_target(std::string_view profile) {

@@ -150,7 +150,11 @@ class Draw:
         opsets += [helper.make_opsetid(self.domain, 1)] if self.domain else []
         nodes, functions = self.nodes, []
         results = list(nodes[-1].output)
-        if self.chance(0.1) and not any(each.HasField("g") for each in nodes[-1].attribute):
+        if (
+            self.chance(0.1)
+            and (self.schema or self.domain)
+            and not any(each.HasField("g") for each in nodes[-1].attribute)
+        ):
             operands = [*self.feed, *(tensor.name for tensor in self.constants)]
             functions = [helper.make_function("local", "Wrapped", operands, results, nodes, opsets)]
             nodes = [helper.make_node("Wrapped", operands, results, domain="local")]

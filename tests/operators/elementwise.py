@@ -59,7 +59,9 @@ def power(d):
     exponent_type = d.pick(dtype, d.dtype(1))
     if dtype.kind != "f":
         most = 39 if dtype.itemsize == 8 else 19
-        exponent = d.values(d.pick(dtype, "int64"), d.pick([], d.narrower(shape)), 0, d.pick(4, most))
+        exponent = d.values(
+            d.pick(dtype, "int64"), d.pick([], d.narrower(shape)), 0, most if d.style.extreme and d.chance() else 4
+        )
         d.node(d.tensor(dtype, shape, -3, 3), d.operand(exponent))
     elif d.chance(0.7):
         exponents = [0, 1, 2, 3, 5, *([-1, -2, 0.5, -0.5, 1.5, 0.3] if exponent_type.kind == "f" else [])]
@@ -138,7 +140,8 @@ def ranking(d):
 
 @draws("Softmax LogSoftmax Hardmax LpNormalization")
 def along_an_axis(d):
-    shape = d.shape(2)
+    # ONNX Runtime divides by the size of LpNormalization's axis.
+    shape = d.shape(2, empty=d.op != "LpNormalization")
     d.node(d.tensor(d.dtype(), shape, high=d.pick(4, 100)), axis=d.maybe(d.axis(len(shape)), 0.8), p=d.maybe(1))
 
 

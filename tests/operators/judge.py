@@ -96,9 +96,11 @@ def fault(before, after, bound, trusts_reference):
         return f"does not run: {after.error}"
     if any(agree(wanted, after.reference, bound) for wanted in (before.reference, before.runtime)):
         return ""
-    if after.runtime is None and after.reference is None:
+    # The reference stacks the outputs of a Loop wrongly.
+    has_loop = any(node.op_type == "Loop" for node in after.model.graph.node)
+    if after.runtime is None and (after.reference is None or has_loop):
         return ""
-    if before.runtime is None and not trusts_reference:
+    if (before.runtime is None or after.runtime is None) and not trusts_reference:
         return ""
     wanted = before.runtime if before.runtime is not None else before.reference
     return f"gives {after.runtime if after.runtime is not None else after.reference} for {wanted}"

@@ -98,7 +98,7 @@ def pooling(d):
 
 @draws("LayerNormalization RMSNormalization SimplifiedLayerNormalization")
 def layer_norm(d):
-    dtype, shape = d.dtype(), [*d.shape(0, 2), d.between(3, 5)]
+    dtype, shape = d.dtype(), [*d.shape(0, 2, empty=False), d.between(3, 5)]
     axis = d.axis(len(shape))
     is_layer = d.op == "LayerNormalization"
     bias = d.weight(dtype, shape[axis:]) if is_layer and d.chance() else None

@@ -142,7 +142,7 @@ def triangle(d):
 
 @draws("OneHot")
 def one_hot(d):
-    shape, depth = d.shape(0, 2), d.between(1, 4)
+    shape, depth = d.shape(0, 2, empty=False), d.between(1, 4)
     places = d.tensor(d.pick("int64", "int32", "float32"), shape, -5 if d.opset >= 11 else 0, 5)
     d.node(places, d.ints(depth), d.weight(d.pick("float32", "int64"), [2], -3, 3), axis=d.axis(len(shape) + 1))
 

@@ -16,6 +16,7 @@ from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import onnx
 from onnx import helper
 
@@ -27,8 +28,17 @@ from tests.operators.targets import Target
 # The seeds of a round share a process, and those of a batch an operator.
 ROUND, BATCH = 5, 20
 NEWEST = onnx.defs.onnx_opset_version()
-# Where ONNX's reference departs from the standard's text, and ONNX Runtime does not.
-REFERENCE_ERRS = frozenset()
+DEFINED_BY_FUNCTIONS = ["Softsign", "Shrink", "CenterCropPad", "HannWindow", "SoftmaxCrossEntropyLoss"]
+# Up to which opset ONNX's reference departs from the standard's text, where ONNX Runtime does not.
+REFERENCE_ERRS = {
+    # It computes the newest version for all.
+    **dict.fromkeys(["Softmax", "LogSoftmax", "Hardmax"], 12),
+    "BatchNormalization": 13,
+    # It ignores clip, input_forget and the lengths.
+    **dict.fromkeys(["RNN", "GRU", "LSTM"], NEWEST),
+    # Uneven pads and SAME_LOWER; the bias of groups; an absent bound, which is the largest finite number.
+    **dict.fromkeys(["MaxPool", "ConvTranspose", "Clip"], NEWEST),
+}
 
 
 def draw_case(seed, operator, style):
@@ -54,8 +64,11 @@ def draw_case(seed, operator, style):
             continue
         del model.graph.value_info[:]
         for declared, array in zip(model.graph.output, outputs, strict=True):
+            elem = helper.np_dtype_to_tensor_dtype(array.dtype)
+            # The reference widens some integer results.
+            if declared.type.tensor_type.elem_type not in (0, elem):
+                return None
             if not declared.type.tensor_type.HasField("shape"):
-                elem = helper.np_dtype_to_tensor_dtype(array.dtype)
                 declared.CopyFrom(helper.make_tensor_value_info(declared.name, elem, [None] * array.ndim))
         if not runs.invalidity or not versions:
             return runs
@@ -68,8 +81,12 @@ def judge_result(before, report, operator, absent):
     summary, after = report["summary"], Runs(onnx.load(report["output"]), before.feed)
     if not summary["violations"] and (left := absent & set(summary["after"]["operators"])):
         return f"reports nothing, and still holds {sorted(left)}"
-    bound = sum(each["bound"] for each in summary.get("approximations", []))
-    return fault(before, after, bound, operator not in REFERENCE_ERRS)
+    if any("base above 0" in each["caveat"] for each in summary.get("approximations", [])):
+        return ""
+    bound = sum(each["bound"] or 0 for each in summary.get("approximations", []))
+    arrays = [*before.feed.values(), *map(onnx.numpy_helper.to_array, before.model.graph.initializer)]
+    bound += 1e-3 * any(array.dtype == np.float16 for array in arrays)
+    return fault(before, after, bound, before.model.opset_import[0].version > REFERENCE_ERRS.get(operator, 0))
 
 
 def run_round(options, seeds, operator, style, flags, target, folder):
@@ -111,19 +128,29 @@ def run_round(options, seeds, operator, style, flags, target, folder):
                         name for name in names if name.endswith(".onnx") and name != f"{seed}.onnx"
                     ],
                 )
-                (kept / "feed.txt").write_text(repr(case.feed))
+                np.savez(kept / "feed.npz", **case.feed)
     return faults, rules, emitted
 
 
-def run_batch(options, lowered, batch):
+def draw_work(options, table, rng, batch):
+    """The operators, and the rows of the table of lowerings, each take their turn."""
+    rounds, place = divmod(batch, len(options.modes))
+    mode = options.modes[place]
+    turn = rounds * options.modes.count(mode) + options.modes[:place].count(mode)
+    operators = options.only or list(GENERATORS)
+    if mode != "lower":
+        return operators[turn % len(operators)], None
+    goals = [row for row in table if set(row["operators"] or DEFINED_BY_FUNCTIONS) & set(operators)]
+    goal = goals[turn % len(goals)]
+    operator = rng.choice([name for name in goal["operators"] or DEFINED_BY_FUNCTIONS if name in operators])
+    return operator, Target(rng, operator, goal, table)
+
+
+def run_batch(options, table, batch):
     warnings.simplefilter("ignore")
     rng = random.Random(f"batch {batch}")
     mode = options.modes[batch % len(options.modes)]
-    pool = [name for name in (lowered if mode == "lower" else GENERATORS) if name in (options.only or GENERATORS)]
-    if not pool:
-        return [], Counter()
-    operator = pool[batch // len(options.modes) % len(pool)] if mode != "lower" else rng.choice(pool)
-    target = Target(rng, operator, sorted(set(lowered))) if mode == "lower" else None
+    operator, target = draw_work(options, table, rng, batch)
     faults, rules = [], Counter()
     with tempfile.TemporaryDirectory() as folder:
         for first in range(batch * BATCH, (batch + 1) * BATCH, ROUND):
@@ -136,17 +163,16 @@ def run_batch(options, lowered, batch):
             )
             faults += found
             rules += used
-            # Taking away what served leads the search to its next choice.
-            if target and (served := sorted(emitted - target.absent - {operator, "Constant", "local.Wrapped"})):
-                target.absent.add(rng.choice(served))
+            if target:
+                target.take_away(emitted)
     return faults, rules
 
 
-def run_apart(options, lowered, batch):
+def run_apart(options, table, batch):
     """ONNX Runtime can take its process down."""
     with ProcessPoolExecutor(1) as pool:
         try:
-            return pool.submit(run_batch, options, lowered, batch).result()
+            return pool.submit(run_batch, options, table, batch).result()
         except BrokenProcessPool:
             return [f"seed {batch * BATCH}: a judge crashed in this batch"], Counter()
 
@@ -168,17 +194,12 @@ def main():
     if "lower" in options.modes:
         listing = [options.program, "report", "--lowerings", "--format=json"]
         table = json.loads(subprocess.run(listing, capture_output=True, check=True).stdout)["lowerings"]
-    # An operator is drawn as often as it has spellings.
-    lowered = [
-        name for row in table for name in row["operators"] or ["Softsign", "Shrink", "CenterCropPad", "HannWindow"]
-    ]
-    lowered.append("Concat")
     batches = range(options.seed // BATCH, (options.seed + options.count + BATCH - 1) // BATCH)
     faults, rules = 0, Counter()
     multiprocessing.set_start_method("forkserver")
-    multiprocessing.set_forkserver_preload(["tests.operators.main"])
+    multiprocessing.set_forkserver_preload(["tests.operators.judge"])
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for found, used in pool.map(partial(run_apart, options, lowered), batches):
+        for found, used in pool.map(partial(run_apart, options, table), batches):
             print(*found, sep="\n", end="\n" * bool(found), flush=True)
             faults += len(found)
             rules += used

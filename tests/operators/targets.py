@@ -1,5 +1,7 @@
 """Draws targets that lack operators, or refuse some of their forms."""
 
+import re
+
 # Operators -> the condition of a refuse clause.
 FORMS = [
     ("Add Mul Equal And Or Xor Sub Div", "operands.A.constant = true"),
@@ -20,19 +22,37 @@ FORMS = [
     ("MatMul", "operands.A.rank = { min = 4 }"),
     ("MatMul", 'operands.A.type = ["int32", "int64"]'),
     ("Mod", "attributes.fmod = 0"),
-    ("Div", 'operands.A.type = ["int8", "uint8", "int16", "uint16", "int32"]'),
+    ("Add Div Mul Sub", 'operands.A.type = ["int8", "uint8", "int16", "uint16", "int32"]'),
     ("ReduceMax ReduceMin", 'operands.data.type = "bool"'),
     ("ScatterElements ScatterND", 'attributes.reduction = "mean"'),
 ]
 
 
+def named_in(row):
+    return {name for word in re.findall(r"[A-Z]\w+", row["with"]) for name in (word, word.removesuffix("s"))}
+
+
 class Target:
-    def __init__(self, rng, operator, others):
+    """Refuses an operator, and leans towards one row of the table of lowerings by lacking what its rivals need."""
+
+    def __init__(self, rng, operator, goal, table):
+        self.rng, self.spared = rng, named_in(goal) | {operator, "Constant", "local.Wrapped"}
+        every = {name for row in table for name in row["operators"]} | {"Exp", "Mul", "Concat", "Transpose", "Log"}
+        rivals = {name for row in table if operator in row["operators"] for name in named_in(row)}
+        self.rivals = rivals & every - self.spared
+        self.absent = set(rng.sample(sorted(every - self.spared), rng.choice([0, 0, 0, 3, 12])))
         forms = [condition for operators, condition in FORMS if operator in operators.split()]
         self.clauses = [(operator, rng.choice(forms))] if forms and rng.random() < 0.5 else []
-        self.absent = set(rng.sample(others, rng.choice([0, 0, 3, 12])))
         if not self.clauses:
             self.absent.add(operator)
+
+    def take_away(self, emitted):
+        """Without what served, the search must go on to its next choice."""
+        served = emitted - self.absent - self.spared
+        if served & self.rivals:
+            self.absent |= served & self.rivals
+        elif served:
+            self.absent.add(self.rng.choice(sorted(served)))
 
     def text(self):
         lines = ["format = 1", 'name = "drawn"', *(f'ops."{name}".absent = true' for name in sorted(self.absent))]

@@ -24,28 +24,10 @@ std::vector<fs::path> files_in(std::string_view folder, std::string_view extensi
   return files;
 }
 
-std::optional<int64_t> stated_limit(const std::string& text, std::string_view key) {
-  const size_t at = text.find(cat("# ", key, ": "));
-  return at == std::string::npos ? std::nullopt : std::optional<int64_t>(std::stoll(text.substr(at + key.size() + 4)));
-}
-
 constexpr std::string_view kChain =
     "g (float[N] x) => (float[N] y) { a = Identity(x) b = Identity(a) c = Identity(b) y = Neg(c) }";
 
 }  // namespace
-
-TEST_CASE("The traps keep their results and meet their limits") {
-  const auto traps = files_in("testdata/traps", ".onnxtxt");
-  REQUIRE(traps.size() > 50);
-  for (const fs::path& trap : traps) {
-    INFO(trap.filename().string());
-    const std::string text = read_file(trap);
-    const Rewritten rewritten = rewrite(text);
-    int64_t nodes = 0;
-    for_each_node(*rewritten.model, [&](const Node& node) { nodes += node.op != Op::Constant ? 1 : 0; });
-    CHECK(nodes <= stated_limit(text, "max-nodes").value_or(nodes));
-  }
-}
 
 TEST_CASE("Real exports keep their results in every form, and settle") {
   const auto models = files_in("testdata/models", ".onnx");

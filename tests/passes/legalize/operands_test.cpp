@@ -39,7 +39,9 @@ TEST_CASE("A PRelu whose slope cannot be such a constant is spelled out") {
              "Less Mul Where", options);
   const char* computed = "g (float[N,3] x, float[3] s) => (float[N,3] y) { y = PRelu(x, s) }";
   check_rule("prelu-to-where", computed, "Less Mul Where", options);
-  check_unchanged(computed, for_target(std::string(kConstantSlope) + "\n[ops.Where]\nabsent = true"));
+  const Options no_where = for_target(std::string(kConstantSlope) + "\n[ops.Where]\nabsent = true");
+  check_unchanged(computed, without_lowering(no_where));
+  CHECK(rewrite(computed, no_where).result.findings.empty());
 }
 
 TEST_CASE("A Clip with a run-time bound becomes Max and Min") {
@@ -48,7 +50,8 @@ TEST_CASE("A Clip with a run-time bound becomes Max and Min") {
   check_rule("clip-to-max-min", both, "Max Min", for_target(profile));
   check_rule("clip-to-max-min", "g (int32[N] x, int32 lo) => (int32[N] y) { y = Clip(x, lo) }", "Max",
              for_target(profile));
-  check_unchanged(both, for_target(profile + "ops.Min.absent = true"));
+  check_unchanged(both, without_lowering(for_target(profile + "ops.Min.absent = true")));
+  CHECK(rewrite(both, for_target(profile + "ops.Min.absent = true")).fired("min-max-by-other"));
   check_unchanged("g (float[N] x) => (float[N] y) <float lo = {-1}, float hi = {1}> { y = Clip(x, lo, hi) }",
                   for_target(profile));
 }

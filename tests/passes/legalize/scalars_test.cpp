@@ -91,7 +91,9 @@ TEST_CASE("Each kind of operand has a form without scalars") {
 TEST_CASE("An operand that ONNX requires to be a scalar stays one") {
   const char* text = "g (float[N] x, float lo) => (float[N] y) { y = Clip(x, lo) }";
   check_unchanged(text, for_target("scalar = false"));
-  const Rewritten refused = rewrite(text, for_target("ops.Clip.operands.min.scalar = false"));
+  const Options options = for_target("ops.Clip.operands.min.scalar = false");
+  CHECK(rewrite(text, options).fired("clip-to-max-min"));
+  const Rewritten refused = rewrite(text, without_lowering(options));
   CHECK(refused.operators == "Clip");
   CHECK_FALSE(refused.result.is_legal());
 }

@@ -197,9 +197,11 @@ TEST_CASE("An expansion is right where the standard's own is not") {
 }
 
 TEST_CASE("An attribute that came later is not lost on the way down") {
-  CHECK_THAT(refusal(18, 10, R"(g (float[1,1,4,4] x) => (float[1,1,2,2] y) <float[4] s = {1,1,0.5,0.5}>
-    { y = Resize<mode="linear", antialias=1, coordinate_transformation_mode="asymmetric">(x, "", s) })"),
-             ContainsSubstring("antialias"));
+  there_and_back(18, 10, R"(g (float[1,1,4,4] x) => (float[1,1,2,2] y) <float[4] s = {1,1,0.5,0.5}>
+    { y = Resize<mode="linear", antialias=1, coordinate_transformation_mode="asymmetric">(x, "", s) })");
+  there_and_back(14, 13, "g (int8[3] a) => (int8[3] y) { y = Add(a, a) }");
+  CHECK_THAT(refusal(12, 11, "g (float[3] a) => (int64[1] y) { y = ArgMax<select_last_index=1>(a) }"),
+             ContainsSubstring("select_last_index"));
 }
 
 TEST_CASE("An input that a function's caller omits stays omitted") {
@@ -244,12 +246,14 @@ TEST_CASE("A function is converted in place, unless its form depends on the call
 
 TEST_CASE("A node with no form in the opset is named, and nothing changes") {
   CHECK_THAT(refusal(13, 6, "g (float[3] a, float[2,3] b) => (float[2,3] y) { s = Sub(a, b) y = Erf(s) }"),
-             ContainsSubstring("first appears in opset 9"));
-  CHECK_THAT(refusal(14, 13, "g (int8[3] a) => (int8[3] y) { y = Add(a, a) }"), ContainsSubstring("cannot be int8"));
+             ContainsSubstring("needs --approximate"));
+  CHECK_THAT(refusal(13, 6, "g (float[3] a) => (float[3] y) { y = Acos(a) }"),
+             ContainsSubstring("first appears in opset 7"));
+  CHECK_THAT(refusal(13, 12, "g (bfloat16[3] a) => (bfloat16[3] y) { y = Exp(a) }"),
+             ContainsSubstring("cannot be bfloat16"));
   CHECK_THAT(refusal(13, 11, "g (float[3] a, int64[1] k) => (float[1] y) { y = ReduceSum(a, k) }"),
              ContainsSubstring("must be a constant"));
-  CHECK_THAT(refusal(12, 11, "g (float[3] a) => (int64[1] y) { y = ArgMax<select_last_index=1>(a) }"),
-             ContainsSubstring("select_last_index"));
+
   CHECK_THAT(
       refusal(23, 18,
               "g (float[1,1,2,2] q, float[2,2] m) => (float[1,1,2,2] y) { y = Attention<softcap=2.0>(q, q, q, m) }"),

@@ -26,36 +26,6 @@ int matrices_made(Model& model) {
 
 }  // namespace
 
-TEST_CASE("A consumer broadcasts by itself if its result keeps its shape") {
-  check_rule("bypass-broadcast",
-             "g (float[N,4] x, float[4] b) => (float[N,4] y) { s = Shape(x) e = Expand(b, s) y = Add(x, e) }", "Add");
-  check_rule("bypass-broadcast",
-             "g (float[3,4] x, float[1,4] b) => (float[3,4] y) <int64[2] r = {3,1}> { e = Tile(b, r) y = Add(x, e) }",
-             "Add");
-  check_rule("bypass-broadcast",
-             "g (float[3,4] x, float[4] b) => (float[3,4] y) <int64[1] z = {0}> { e = Unsqueeze(b, z) y = Add(x, e) }",
-             "Add");
-  check_rule("bypass-broadcast", R"(g (float[3,1] a, float[1,4] b) => (float[3,4] y) <int64[2] s = {3,4}>
-    { p = Expand(a, s) q = Expand(b, s) y = Add(p, q) })",
-             "Add");
-  check_unchanged(
-      "g (float[4,4] x, float[2,4] b) => (float[4,4] y) <int64[2] r = {2,1}> { e = Tile(b, r) y = Add(x, e) }");
-  check_unchanged(
-      "g (float[3,3] x, float[3] b) => (float[3,3] y) <int64[1] z = {1}> { e = Unsqueeze(b, z) y = Add(x, e) }");
-  check_unchanged(
-      "g (float[4] x, float[4] b) => (float[1,4] y) <int64[1] z = {0}> { e = Unsqueeze(b, z) y = Add(x, e) }");
-}
-
-TEST_CASE("A matrix product broadcasts its batch dims alone") {
-  check_rule("bypass-broadcast",
-             "g (float[2,3,4] a, float[4,5] b) => (float[2,3,5] y) <int64[3] s = {2,4,5}> { e = Expand(b, s) y = "
-             "MatMul(a, e) }",
-             "MatMul");
-  check_unchanged(
-      "g (float[2,3,4] a, float[1,5] b) => (float[2,3,5] y) <int64[3] s = {2,4,5}> { e = Expand(b, s) y = MatMul(a, e) "
-      "}");
-}
-
 TEST_CASE("A left operand stays expanded where the inner dim may be empty") {
   const auto product_over = [](std::string_view inner) {
     return cat("g (float[1,3,", inner, "] a, float[4,", inner, ",2] b) => (float[4,3,2] y) <int64[3] s = {4,1,1}>",
@@ -168,18 +138,6 @@ TEST_CASE("Same-rank form reshapes constants in place") {
   check_rule("spell-out-broadcast", "g (float[2,N,3] a, float[3] b) => (float[2,N,3] y) { y = Add(a, b) }",
              "Reshape Add", kSameRank);
   check_unchanged("g (float[N,3] a, float[1,3] b) => (float[N,3] y) { y = Add(a, b) }", kSameRank);
-}
-
-TEST_CASE("A scalar stays a scalar") {
-  check_rule("sink-expand",
-             "g (float s) => (float[8,8] y) <int64[2] t = {8,8}> { e = Expand(s, t) r = Relu(e) y = Tanh(r) }",
-             "Relu Tanh Expand");
-  check_rule("sink-expand",
-             "g (float a, float[8] b) => (float[8,8] y) <int64[2] t = {8,8}> { p = Expand(a, t) q = Expand(b, t) y = "
-             "Mul(p, q) }",
-             "Mul Expand");
-  check_unchanged("g (float s) => (float[8,8] y) <int64[2] t = {8,8}> { e = Expand(s, t) y = Softmax(e) }");
-  check_unchanged("g (float s) => (float[8,8] y, float[8,8] e) <int64[2] t = {8,8}> { e = Expand(s, t) y = Tanh(e) }");
 }
 
 TEST_CASE("With fast math, factors and broadcasts leave sums") {

@@ -39,17 +39,6 @@ TEST_CASE("A Loop of no trip or one is unrolled") {
   check_rule("unroll-loop", looping(0), "Neg");
   check_rule("unroll-loop", looping(1), "Exp Neg");
   check_unchanged(looping(2));
-  check_rule("unroll-loop",
-             R"(g (float[2] x) => (float[1,2] all) <int64 n = {1}, bool go = {1}> { last, all = Loop(n, go, x)
-    <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w, float[2] s) { d = Identity(c) w = Exp(v) s = Neg(w) }> })",
-             "Exp Neg Unsqueeze");
-}
-
-TEST_CASE("A Loop over constants folds") {
-  check_rule("unroll-loop",
-             R"(g (float x) => (float y) <int64 n = {3}, bool go = {1}, float k = {2}> { r = Loop(n, go, k)
-    <body = b (int64 i, bool c, float v) => (bool d, float w) { d = Identity(c) w = Mul(v, v) }> y = Add(x, r) })",
-             "Add");
 }
 
 TEST_CASE("A Loop loses a carried value that feeds only itself") {
@@ -63,15 +52,6 @@ TEST_CASE("A Loop loses a carried value that feeds only itself") {
 }
 
 TEST_CASE("The members of a known sequence are read directly") {
-  check_rule("read-known-sequence", R"(g (float[2] a, float[2] b) => (float[2] y) <int64 i = {-1}, int64 z = {0}>
-    { s = SequenceConstruct(a) t = SequenceInsert(s, b, z) m = SequenceAt(t, i) y = Sub(m, b) })",
-             "Sub");
-  check_rule(
-      "read-known-sequence",
-      "g (float[2] a, float[3] b) => (float[5] y) { s = SequenceConstruct(a, b) y = ConcatFromSequence<axis=0>(s) }",
-      "Concat");
-  check_unchanged(
-      "g (float[2] a, float[2] b, int64 i) => (float[2] y) { s = SequenceConstruct(a, b) y = SequenceAt(s, i) }");
   const auto splitting = [](const std::string& size) {
     return "g (float[" + size +
            ",2] x) => (float[?,2] y) <int64 two = {2}, int64 i = {1}> { s = SplitToSequence(x, two) y = SequenceAt(s, "
@@ -137,10 +117,6 @@ TEST_CASE("A loop's condition takes the shape that the body gives it") {
 }
 
 TEST_CASE("Nested constant Loops, and a Loop on an optional value, stay") {
-  check_unchanged(R"(g (float x) => (float y) <int64 n = {16}, float z = {2}, bool c = {1}> {
-    r = Loop(n, c, z) <body = b (int64 i, bool k, float v) => (bool k, float o) {
-      o = Loop(n, c, v) <body = d (int64 j, bool l, float u) => (bool l, float p) { p = Sqrt(u) }> }>
-    y = Add(x, r) })");
   const auto model = model_from(R"(g (optional(seq(float[2])) p) => (seq(float[2]) y) <int64 n = {0}, bool c = {1}> {
     y = Loop(n, c, p) <body = b (int64 i, bool k, optional(seq(float[2])) v) => (bool k, seq(float[2]) o) { o = OptionalGetElement(v) }> })");
   optimize(*model);

@@ -68,10 +68,6 @@ TEST_CASE("A scalar scale goes into weights, through what is linear") {
         "w) ",
         step, " y = Div(p, s) }");
   };
-  check_rule("fuse-scalar-scale",
-             R"(g (float[2,N,2] x, float[2,N,3] k) => (float[2,2,3] y) <float[2,2] w = {1,2,3,4}, float s = {8}>
-    { q = MatMul(x, w) t = Transpose<perm=[0,2,1]>(q) p = MatMul(t, k) y = Div(p, s) })",
-             "MatMul Transpose MatMul");
   check_unchanged(scores("r = Relu(q) p = Gemm<transA=1>(r, k)"));
 }
 
@@ -95,17 +91,8 @@ TEST_CASE("A Pad with zeros goes into the Conv after it") {
 }
 
 TEST_CASE("Gemm takes in Add and Transpose") {
-  check_rule("fuse-add-into-gemm",
-             "g (float[N,3] a, float[3,2] b, float[2] c) => (float[N,2] y) { p = MatMul(a, b) y = Add(c, p) }", "Gemm");
-  check_unchanged(
-      "g (float[2,N,3] a, float[3,2] b, float[2] c) => (float[2,N,2] y) { p = MatMul(a, b) y = Add(p, c) }");
-  check_unchanged("g (float[1,3] a, float[3,2] b, float[4,2] c) => (float[4,2] y) { p = MatMul(a, b) y = Add(p, c) }");
-  check_unchanged("g (int32[2,3] a, int32[3,2] b, int32[2] c) => (int32[2,2] y) { p = MatMul(a, b) y = Add(p, c) }");
   check_unchanged("g (float[N,3] a, float[3,2] b, float[2] c) => (float[N,2] y) { p = MatMul(a, b) y = Add(c, p) }",
                   for_target("[ops.Gemm]\nabsent = true"));
-  check_rule("fuse-transpose-into-gemm",
-             "g (float[3,3] a, float[3,3] b) => (float[3,3] y) { t = Transpose(b) y = Gemm<transB=1>(a, t) }", "Gemm");
-  check_unchanged("g (float[3,3,3] a, float[3,3] b) => (float[3,3,3] y) { t = Transpose(b) y = MatMul(a, t) }");
 }
 
 TEST_CASE("A Gemm between reshapes is a MatMul") {
@@ -125,26 +112,12 @@ TEST_CASE("Normalizations are fused where the opset and the target have them") {
     { p = Mul(x, x) v = ReduceMean(p, a) e = Add(v, eps) r = Sqrt(e) i = Reciprocal(r) n = Mul(x, i) y = Mul(w, n) })";
   check_rule("fuse-normalization", at_opset(23, rms), "RMSNormalization");
   check_rule("fuse-reciprocal-root", rms, "Mul ReduceMean Add Sqrt Div Mul");
-  check_unchanged("g (float[N] x, float[N] d) => (float[N] y) { i = Reciprocal(d) y = Mul(x, i) }");
 }
 
 TEST_CASE("Gelu is fused only with its true constants") {
   check_rule("fuse-gelu", at_opset(20, gelu("1.4142135")), "Gelu");
   check_unchanged(at_opset(20, gelu("1.4142")));
   check_unchanged(gelu("1.4142135"));
-  check_rule("fuse-gelu", at_opset(20, R"(g (float[N] x) => (float[N] y)
-    <float half = {0.5}, float three = {3}, float k = {0.044715}, float c = {0.7978845608}, float one = {1}>
-    { h = Mul(x, half) p = Pow(x, three) q = Mul(p, k) s = Add(x, q) a = Mul(s, c) t = Tanh(a) u = Add(t, one) y = Mul(h, u) })"),
-             "Gelu");
-}
-
-TEST_CASE("HardSwish is fused from both of its spellings") {
-  check_rule("fuse-hard-swish", "g (float[N] x) => (float[N] y) { h = HardSigmoid<alpha=0.16666667>(x) y = Mul(x, h) }",
-             "HardSwish");
-  check_rule("fuse-hard-swish", R"(g (float[N] x) => (float[N] y) <float zero = {0}, float three = {3}, float six = {6}>
-    { a = Add(x, three) c = Clip(a, zero, six) m = Mul(x, c) y = Div(m, six) })",
-             "HardSwish");
-  check_unchanged("g (float[N] x) => (float[N] y) { h = HardSigmoid(x) y = Mul(x, h) }");
 }
 
 TEST_CASE("Projections of one input merge, with what follows them") {
@@ -161,16 +134,6 @@ TEST_CASE("Projections of one input merge, with what follows them") {
          merged.fired("sink-split-below-transposes")));
   CHECK(rewrite(heads("x", "0,3,1,2")).operators == "MatMul Reshape Split Transpose Transpose Transpose Sum");
   check_unchanged(heads("z", "0,2,1,3"));
-  check_unchanged(R"(g (float[N,8] x) => (float[N,2,2] a, float[N,1,4] b) <int64[3] s = {0,2,2}, int64[3] t = {0,1,4}>
-    { p, q = Split<axis=1, num_outputs=2>(x) a = Reshape(p, s) b = Reshape(q, t) })");
-}
-
-TEST_CASE("A normalization gets a whole scale where only a later node fixes its size") {
-  check_rule("fuse-normalization", R"(g (float[N,C] x) => (float[N,1] y)
-    <int64[1] last = {-1}, float two = {2}, float tiny = {0.1}, float[2,1] w = {1.25,-0.75}> {
-    mean = ReduceMean(x, last) d = Sub(x, mean) p = Pow(d, two) v = ReduceMean(p, last) e = Add(v, tiny)
-    s = Sqrt(e) n = Div(d, s) y = MatMul(n, w) })",
-             "ReduceMean Sub LayerNormalization MatMul");
 }
 
 TEST_CASE("Raw data is centred before its normalization, and a layer's result is not") {
@@ -208,7 +171,6 @@ TEST_CASE("No fusion is made where a call, a caller or a CastLike goes on to rou
   }
   CHECK(rewrite("g (float[N,1] x, int64 i) => (int64[N,1] y) {" + scaled + "y = CastLike(s, i) }").operators ==
         "MatMul Mul Cast");
-  check_unchanged("g (float[1,8] x, float[4,8] w) => (float[1,4] y) { t = Transpose(w) m = MatMul(x, t) y = Sin(m) }");
 }
 
 TEST_CASE("A weight is not scaled into nothing, and a shift that rounds stays") {

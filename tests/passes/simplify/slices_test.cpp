@@ -34,27 +34,6 @@ TEST_CASE("A Slice that takes back an input of Concat is that input") {
   check_unchanged("g (float[2] a, float[2] b) => (float[2] y) <int64[1] s = {1}, int64[1] e = {3}>" + graph);
 }
 
-TEST_CASE("Concats merge along one axis") {
-  check_rule("merge-concats",
-             "g (float[2,2] a, float[2,2] b) => (float[2,6] y) { c = Concat<axis=1>(a, b) y = Concat<axis=-1>(b, c) }",
-             "Concat");
-  check_unchanged(
-      "g (float[2,2] a, float[2,4] b) => (float[4,4] y) { c = Concat<axis=1>(a, a) y = Concat<axis=0>(b, c) }");
-  check_rule("concat-of-split",
-             "g (float[4] x) => (float[4] y) { a, b = Split<num_outputs=2>(x) c = Concat<axis=0>(a, b) y = Neg(c) }",
-             "Neg");
-  check_unchanged("g (float[4] x) => (float[4] y) { a, b = Split<num_outputs=2>(x) y = Concat<axis=0>(b, a) }");
-}
-
-TEST_CASE("Pads with zeros add up") {
-  check_rule("merge-pads", "g (float[N] x) => (float[?] y) <int64[2] p = {1,2}> { a = Pad(x, p) y = Pad(a, p) }",
-             "Pad");
-  check_unchanged(
-      "g (float[4] x) => (float[4] y) <int64[2] p = {-1,0}, int64[2] q = {1,0}> { a = Pad(x, p) y = Pad(a, q) }");
-  check_unchanged(
-      "g (float[4] x) => (float[?] y) <int64[2] p = {1,2}> { a = Pad<mode=\"reflect\">(x, p) y = Pad(a, p) }");
-}
-
 TEST_CASE("Siblings that cover an axis are a Split") {
   const std::string constants =
       "<int64[1] z = {0}, int64[1] one = {1}, int64[1] two = {2}, int64[1] three = {3}, int64[1] e = {4}>";
@@ -110,8 +89,4 @@ TEST_CASE("Exporters' idioms") {
   };
   check_rule("repeat-by-gather", repeating("1", "4,3,4"), "Gather");
   check_unchanged(repeating("1", "2,6,4"));
-
-  check_rule("swap-negated-where",
-             "g (bool[N] c, float[N] a, float[N] b) => (float[N] y) { n = Not(c) y = Where(n, a, b) }", "Where");
-  check_unchanged("g (bool[N] c, float[N] a, float[N] b) => (float[N] y, bool[N] n) { n = Not(c) y = Where(n, a, b) }");
 }

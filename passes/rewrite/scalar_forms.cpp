@@ -1,4 +1,4 @@
-#include "passes/legalize/scalar_forms.h"
+#include "passes/rewrite/scalar_forms.h"
 
 #include <algorithm>
 
