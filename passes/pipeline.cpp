@@ -34,6 +34,7 @@ Spellings spellings_of(const std::vector<const Pass*>& passes) {
   Spellings spellings{.adapt = adapt_node};
   for (const Pass* pass : passes)
     spellings.all.insert(spellings.all.end(), pass->spellings.begin(), pass->spellings.end());
+  std::ranges::stable_partition(spellings.all, &Spelling::cures);
   return spellings;
 }
 

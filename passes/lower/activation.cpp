@@ -64,7 +64,11 @@ Spelled tanh_by_exp(const Node& node, Builder& b) {
   return b.sub(1, b.div(2, b.add(b.exp(b.mul(node.input(0), 2)), 1)));
 }
 
-Value& swish(Builder& b, Value& x, double alpha) { return b.mul(x, b.sigmoid(alpha == 1 ? x : b.mul(x, alpha))); }
+Value& swish(Builder& b, Value& x, double alpha) {
+  // ONNX Runtime fuses the usual form into an operator that it has for float alone.
+  if (x.elem() == ElemType::kDouble) return b.div(x, b.add(b.exp(b.mul(x, -alpha)), 1));
+  return b.mul(x, b.sigmoid(alpha == 1 ? x : b.mul(x, alpha)));
+}
 
 Spelled swish_by_sigmoid(const Node& node, Builder& b) {
   const bool is_quick_gelu = node.op == Op::kUnknown;

@@ -48,9 +48,8 @@ Value& attend(const Node& node, Builder& b, Value& queries, Value& keys, Value& 
         padded_keys(b, *masks.padding, *scores),
         b.scalar(elem, std::max<double>(node.float_attr("mask_filter_value", -10000), -largest_finite(elem))), 0);
   if (node.int_attr("unidirectional") != 0) {
-    const Dim length = extent(queries, 2).dim();
-    if (!proven_different(length, 1) && !proven_equal(length + masks.past.dim(), extent(keys, 2).dim()))
-      throw Refusal("a single query would see all of its keys");
+    if (!proven_equal(extent(queries, 2).dim() + masks.past.dim(), extent(keys, 2).dim()))
+      throw Refusal("it is causal, and its keys may not be as many as its queries");
     added = &b.where(b.greater(key_distances(b, *scores, masks.past.scalar(b)), 0), -largest_finite(elem),
                      added != nullptr ? *added : b.scalar(elem, 0));
   }

@@ -59,8 +59,12 @@ Spelled conv_by_matmul(const Node& node, Builder& b) {
   Ints order = axis_range(0, weight.rank());
   std::reverse(order.begin() + 1, order.end());
   Value& rows = reshape(b, b.transpose(weight, order), {groups, width / groups, taps * depth});
-  Value& result = b.matmul(rows, reshape(b, *patches, {batch, groups, taps * depth, product(image)}));
-  return with_bias(node, b, reshape(b, result, Extents{batch, width} + image));
+  Value& columns = reshape(b, *patches, {batch, groups, taps * depth, product(image)});
+  if (proven_at_least(batch.dim(), 1))
+    return with_bias(node, b, reshape(b, b.matmul(rows, columns), Extents{batch, width} + image));
+  // ONNX Runtime stretches no operand over an empty batch.
+  Value& all = reshape(b, move_axis(b, columns, 0, 2), {groups, taps * depth, batch * product(image)});
+  return with_bias(node, b, move_axis(b, reshape(b, b.matmul(rows, all), Extents{width, batch} + image), 0, 1));
 }
 
 // What is taken off each end of the full result, `output_padding` and `output_shape` included.

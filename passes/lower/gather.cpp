@@ -191,8 +191,14 @@ Spelled pad_each_axis(const Node& node, Builder& b, Widen widen) {
       return Extent(max(amount.dim(), 0), [=](Builder& at) -> Value& { return at.max(amount.vector(at), 0); });
     };
     const Extent before = growth(given[i]), after = growth(given[axes.size() + i]);
-    result = &part(b, *result, axis, before - given[i], extent(*result, axis) - (after - given[axes.size() + i]));
+    const auto crop = [&] {
+      result = &part(b, *result, axis, before - given[i], extent(*result, axis) - (after - given[axes.size() + i]));
+    };
+    // A crop may reach into what the other end gains.
+    const bool crops_last = node.string_attr("mode") == "constant";
+    if (!crops_last) crop();
     if (!before.is(0) || !after.is(0)) result = &widen(*result, axis, before, after);
+    if (crops_last) crop();
   }
   return *result;
 }

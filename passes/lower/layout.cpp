@@ -32,8 +32,7 @@ Spelled expand_by_tile(const Node& node, Builder& b) {
 Spelled expand_by_mul(const Node& node, Builder& b) {
   const ElemType elem = needed_elem(node.input(0));
   if (!is_number(elem)) return {};
-  if (std::ranges::count(known_ints(node.input(1)).value_or(Ints()), 0) > 0)
-    throw Refusal("ONNX Runtime takes a Mul by an empty constant for no operation");
+
   const Op op = elem == ElemType::kBool ? Op::And : Op::Mul;
   const auto ones = [&](Value& shape) -> Value& {
     const auto one = std::make_shared<const Tensor>(Tensor::from_ints(elem, {1}, Ints{1}));

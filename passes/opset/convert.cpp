@@ -97,7 +97,12 @@ class Conversion {
       if (opset_of(function->opsets) != 0) set_opset(function->opsets, "", opset_);
     }
     raise_ir_version(model_, ir_version_of_opset("", opset_));
-    for_each_node(model_, [&](Node& node) { bind_operator(node, model_.opsets_in(node.graph())); });
+    for_each_node(model_, [&](Node& node) {
+      bind_operator(node, model_.opsets_in(node.graph()));
+      // At some opsets ONNX's checker does not find this default.
+      if (node.op == Op::MeanVarianceNormalization && node.attribute("axes") == nullptr)
+        node.set_attribute(Attribute::of_ints("axes", {0, 2, 3}));
+    });
     for (const Node* node : draft_.nodes) {
       const Value* output = node->optional_output(0);
       if (!node->is_erased() && output != nullptr && output->name.empty()) leftovers.push_back(&node->output());

@@ -50,8 +50,9 @@ Node* convert_node(Builder& builder, Node& node, int64_t target) {
   give_each_a_node(plan.results, node, builder, target);
   draft.replacements.emplace_back(&node, plan.results);
   const auto made = std::span(draft.nodes).subspan(plan.first_node);
-  const auto holder =
-      std::ranges::find_if(made, [](const Node* each) { return !each->is_erased() && !each->subgraphs.empty(); });
+  const auto holds_graphs = [](const Node* each) { return !each->is_erased() && !each->subgraphs.empty(); };
+  if (std::ranges::count_if(made, holds_graphs) > 1) throw Refusal("unrolled, it would repeat a subgraph");
+  const auto holder = std::ranges::find_if(made, holds_graphs);
   return holder != made.end() ? *holder : nullptr;
 }
 

@@ -20,8 +20,12 @@ Search::Found Rewriter::search(Node& node, std::span<const Spelling> spellings) 
 }
 
 Outcome Rewriter::legalize(Node& node, std::span<const Spelling> spellings) {
-  if (legality_.allows_everything()) return declined();
-  const Search::Found found = search(node, spellings);
+  if (legality_.allows_everything() || legality_.violated(node) == 0) return declined();
+  // A lowering leaves repairs to their own turn, so whatever the order of the passes they come first.
+  const auto repairs_end = std::ranges::find(spellings_.all, 0U, &Spelling::cures);
+  const bool is_lowering = spellings.size() > 1 && spellings[0].cures == 0;
+  Search::Found found = is_lowering ? search(node, {spellings_.all.begin(), repairs_end}) : Search::Found();
+  if (!found.plan) found = search(node, spellings);
   if (!found.plan) return declined();
   const Search::Plan& plan = *found.plan;
   const std::string op = qualified_op(node);

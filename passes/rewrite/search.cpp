@@ -8,12 +8,15 @@
 #include "ir/binding.h"
 #include "passes/rewrite/folding.h"
 #include "passes/target/finding.h"
+#include "passes/target/runtime_quirks.h"
+#include "support/hash.h"
 #include "support/text.h"
 
 namespace tensoropt {
 namespace {
 
-constexpr int64_t kMostTries = 20'000;
+constexpr int64_t kMostTries = 100'000;
+constexpr int64_t kMostFailedTries = 2'000;
 constexpr size_t kDeepest = 24;
 // In nodes.
 constexpr double kCostOfUnjudged = 4;
@@ -39,6 +42,21 @@ int deviation_on(const Spelling& spelling, const Node& node) {
   return std::ranges::any_of(node.inputs(), may_be_float) || std::ranges::any_of(node.outputs(), may_be_float)
              ? spelling.deviation
              : kExact;
+}
+
+// Nodes of one kind differ in no way that is likely to decide which spelling serves them.
+uint64_t kind_of(const Node& node, unsigned faults) {
+  uint64_t hash = hash_combine(hash_combine(std::hash<std::string>()(node.op_type), node.version()), faults);
+  for (const Attribute& attribute : node.attributes) hash = hash_combine(hash, attribute.hash());
+  for (const Value* input : node.inputs()) {
+    if (input == nullptr) continue;
+    const Tensor* constant = input->constant();
+    const bool is_static = input->has_shape() && constant_values(input->shape());
+    hash = hash_combine(hash, static_cast<uint64_t>(input->elem()) * 2 + (is_static ? 1 : 0));
+    hash = hash_combine(hash, input->has_shape() ? input->rank() + 1 : 0);
+    hash = hash_combine(hash, constant == nullptr ? 0 : (constant->count() == 1 ? constant->hash() : 1));
+  }
+  return hash;
 }
 
 double worst_bound(const Search::Plan& plan) {
@@ -75,7 +93,8 @@ Search::Found Search::legalize(Node& node, std::span<const Spelling> first, cons
   Found found = best_spelling(node, faults, first);
   if (found.plan || !has_met_inexact_) return found;
   admits_all_ = true;
-  tries_ = 0;
+  tries_ = failed_tries_ = 0;
+  dead_ends_.clear();
   const Found inexact = best_spelling(node, faults, first);
   found.needs_approximating = inexact.plan.has_value();
   if (inexact.plan) discard(*inexact.plan);
@@ -92,7 +111,7 @@ Search::Found Search::in_opset(Node& node) {
   Found found;
   found.plan = attempt(node, nullptr, 0, found.failures);
   if (found.plan || node.op == Op::kUnknown) return found;
-  Found lowered = best_spelling(node, Violation::kAbsent, spellings_.all);
+  Found lowered = recall_or_search(node, Violation::kAbsent);
   // That the operator is not there says less than why it has no lowering.
   const bool exists = find_schema("", node.op_type, opset_) != nullptr;
   lowered.failures.insert(exists ? lowered.failures.begin() : lowered.failures.end(), found.failures.at(0));
@@ -118,6 +137,30 @@ Search::Found Search::best_spelling(Node& node, unsigned faults, std::span<const
   return found;
 }
 
+// Without this memory the search would take time exponential in the number of operators that the target lacks.
+Search::Found Search::recall_or_search(Node& made, unsigned faults) {
+  const uint64_t kind = kind_of(made, faults);
+  const auto dead_end = std::ranges::find(dead_ends_, kind, &decltype(dead_ends_)::value_type::first);
+  if (dead_end != dead_ends_.end()) return {.failures = dead_end->second};
+  const size_t own = dead_ends_.size();
+  dead_ends_.emplace_back(kind, std::vector<Failure>());
+  Found found;
+  if (const auto known = served_.find(kind); known != served_.end()) {
+    const auto [spelling, deviation] = known->second;
+    found = best_spelling(made, faults, {spelling, 1});
+    if (found.plan && found.plan->deviation > deviation) discard(*std::exchange(found.plan, std::nullopt));
+  }
+  if (!found.plan) found = best_spelling(made, faults, spellings_.all);
+  if (!found.plan) {
+    dead_ends_[own].second = found.failures;
+    return found;
+  }
+  // What failed below may have failed only for want of this node.
+  dead_ends_.resize(own);
+  served_[kind] = {found.plan->spellings[0], found.plan->deviation};
+  return found;
+}
+
 bool Search::is_admitted(const Plan& plan) const {
   return admits_all_ || b_.options().approximate || (plan.deviation & kApproximate) == 0;
 }
@@ -133,7 +176,8 @@ std::optional<Search::Plan> Search::attempt(Node& node, const Spelling* spelling
   path_.push_back(spelling != nullptr ? spelling->name : "");
   bool stands = false;
   try {
-    if (++tries_ > kMostTries || path_.size() > kDeepest) throw Refusal("the search for a spelling grew too long");
+    if (++tries_ > kMostTries || failed_tries_ > kMostFailedTries || path_.size() > kDeepest)
+      throw Refusal("the search for a spelling grew too long");
     draft.caveats.clear();
     draft.surcharge = 0;
     b_.insert_before(node);
@@ -162,14 +206,17 @@ std::optional<Search::Plan> Search::attempt(Node& node, const Spelling* spelling
     for (size_t i = plan.first_node; i < end; ++i) {
       Node& made = *draft.nodes[i];
       // A repair mends one kind of fault, and may leave the node's others to other repairs.
-      const unsigned passed_on = !is_repair ? 0 : (made.op == node.op ? faults : faults & Violation::kElementType);
-      if (!made.is_erased() && !draft.inherited.contains(&made)) settle(made, passed_on, plan);
+      unsigned passed_on = !is_repair ? 0 : (made.op == node.op ? faults : faults & Violation::kElementType);
+      // Lowering the nodes in front of it may have hidden what the repair proved.
+      if (is_repair && plan.spellings.size() > 1) passed_on &= ~spelling->cures;
+      if (!made.is_erased() && (is_converting_ || !draft.inherited.contains(&made))) settle(made, passed_on, plan);
     }
     erase_unread(plan.first_node, draft.nodes.size(), plan.results);
     if (spelling != nullptr)
       plan.story = plan.story.empty() ? std::string(spelling->name) : cat(spelling->name, " (", plan.story, ')');
   } catch (const Refusal& refusal) {
     failures.push_back({path_.back(), refusal.what()});
+    ++failed_tries_;
     stands = false;
   }
   path_.pop_back();
@@ -236,9 +283,10 @@ void Search::settle(Node& made, unsigned passed_on, Plan& plan) {
       if (is_foreign(inner)) refuse("its subgraph is of another opset");
     });
   }
-  const bool is_lowered =
-      !is_converting_ && std::ranges::any_of(plan.spellings, [](const Spelling* each) { return each->cures == 0; });
-  if (is_lowered && fold(made, is_foreign(made) || curable_faults(made, b_.legality()) != 0, plan)) return;
+  const bool is_lowered = std::ranges::any_of(plan.spellings, [](const Spelling* each) { return each->cures == 0; });
+  if (is_lowered && !is_converting_ && fold(made, is_foreign(made) || curable_faults(made, b_.legality()) != 0, plan))
+    return;
+  if (is_lowered && is_mistaken_for_no_op(made)) refuse("ONNX Runtime would drop it, as its result is empty");
   if (is_foreign(made)) {
     const Found found = in_opset(made);
     if (!found.plan) refuse(found.failures.at(0).reason);
@@ -250,7 +298,7 @@ void Search::settle(Node& made, unsigned passed_on, Plan& plan) {
     plan.cost += made.op == Op::Constant ? 0 : (b_.legality().why_unjudged(made).empty() ? 1 : kCostOfUnjudged);
     return;
   }
-  const Found found = best_spelling(made, faults, spellings_.all);
+  const Found found = recall_or_search(made, faults);
   if (!found.plan) {
     const std::string fault = put_in_words(b_.legality().violations(made).at(0), b_.legality()).reason;
     refuse(found.failures.empty() ? fault : cat(fault, ", and ", found.failures[0].reason));

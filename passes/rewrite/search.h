@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "passes/rewrite/builder.h"
@@ -60,6 +61,7 @@ class Search {
 
  private:
   Found best_spelling(Node& node, unsigned faults, std::span<const Spelling> spellings);
+  Found recall_or_search(Node& made, unsigned faults);
   std::optional<Plan> attempt(Node& node, const Spelling* spelling, unsigned faults, std::vector<Failure>& failures);
   Spelled lower(Node& node, const Spelling& spelling, size_t first_node);
   void settle(Node& made, unsigned passed_on, Plan& plan);
@@ -81,6 +83,10 @@ class Search {
   // No spelling is used within itself, and the nodes tried are bounded, so the search ends.
   std::vector<std::string_view> path_;
   int64_t tries_ = 0;
+  int64_t failed_tries_ = 0;
+  // By the kind of an emitted node: what served the last one, and why none could be written or is being written now.
+  std::unordered_map<uint64_t, std::pair<const Spelling*, int>> served_;
+  std::vector<std::pair<uint64_t, std::vector<Failure>>> dead_ends_;
 };
 
 }  // namespace tensoropt

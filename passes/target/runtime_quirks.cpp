@@ -107,6 +107,15 @@ bool is_misfused_reciprocal(const Node& divide) {
                               (uses[0].node->op == Op::kReturn && divide.graph().function != nullptr));
 }
 
+bool is_mistaken_for_no_op(const Node& node) {
+  if (node.op == Op::Expand) return std::ranges::count(known_ints(node.input(1)).value_or(Ints()), 0) > 0;
+  const auto is_empty = [](const Value* input) {
+    return input->constant() != nullptr && input->constant()->count() == 0;
+  };
+  return (node.op == Op::Add || node.op == Op::Sub || node.op == Op::Mul || node.op == Op::Div) &&
+         std::ranges::any_of(node.inputs(), is_empty);
+}
+
 bool gathers_wrongly(const Value& data) { return data.elem() == ElemType::kString && !data.has_rank(1); }
 
 bool stretches_left_batch(const Shape& wide, const Shape& narrow) {
@@ -146,6 +155,10 @@ bool runtime_misjudges(const Node& node) {
 bool runtime_misjudges(const Node& node, const std::vector<TensorPtr>& operands) {
   if (operands.empty() || !operands[0]) return false;
   const Tensor& data = *operands[0];
+  // It gives 0 for the maximum of no integers.
+  if ((node.op == Op::ReduceMax || node.op == Op::ReduceMin) && data.count() == 0) return true;
+  // It reads past the end of a complex signal.
+  if (node.op == Op::STFT) return data.dims.size() == 3 && data.dims[2] == 2;
   // It reduces integers in double, and compares int64 by 32 bits.
   if (node.op_type.starts_with("Reduce") && is_integer(data.elem)) return !stays_small(data, node.op);
   if (is_an_approximated_curve(node.op)) {

@@ -18,6 +18,8 @@ bool joins_hazardous_casts(const std::vector<Node*>& inserted,
                            const std::vector<std::pair<Value*, Value*>>& replacements);
 // With its optimizations on it computes (1 / x) * z as z / x, for integers too.
 bool is_misfused_reciprocal(const Node& divide);
+// With its optimizations on it drops arithmetic with an empty constant, and an Expand to an empty shape.
+bool is_mistaken_for_no_op(const Node& node);
 // Of each block of strings its Gather copies the first alone.
 bool gathers_wrongly(const Value& data);
 // Its MatMul does not stretch the left operand's batch dims if the right operand's, or its rows, may be empty.

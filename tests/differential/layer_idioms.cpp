@@ -83,7 +83,8 @@ Operand matmul(Builder& b, const Operand& given) {
 Operand gemm(Builder& b, const Operand& given) {
   // Often square, since only then does a wrong flag leave the shapes right.
   Operand x = finite(given.rank() == 2 ? tame(b, given) : b.some(kFloat, {b.chance(50) ? 3 : b.any_size(), 3}));
-  if (b.chance(45)) x = swap_last_axes(b, x);
+  const bool is_swapped = b.chance(45);
+  if (is_swapped) x = swap_last_axes(b, x);
   const int flip_a = b.chance(40) ? 1 : 0;
   const int flip_b = b.chance(50) ? 1 : 0;
   const Sizes shape{x.shape[flip_a], b.any_size()};
@@ -91,7 +92,9 @@ Operand gemm(Builder& b, const Operand& given) {
   Operands operands{x, b.chance(20) ? swap_last_axes(b, b.some(kFloat, {other[1], other[0]})) : b.some(kFloat, other)};
   if (b.opset() < 11 || b.chance(65))
     operands.push_back(b.some(kFloat, b.opset() >= 7 ? b.narrower(shape) : Sizes{shape[1]}));
-  const std::string op = cat("Gemm<transA=", flip_a, ", transB=", flip_b, b.pick({"", "", ", alpha=0.5", ", beta=2.0"}),
+  // ONNX Runtime forgets beta where the product has no terms.
+  const char* beta = flip_a == 0 && given.rank() != 2 && !is_swapped ? ", beta=2.0" : "";
+  const std::string op = cat("Gemm<transA=", flip_a, ", transB=", flip_b, b.pick({"", "", ", alpha=0.5", beta}),
                              b.opset() < 7 ? ", broadcast=1>" : ">");
   return affine_tail(b, finite(b.rounded(b.emit(op, operands, kFloat, shape))), 1);
 }

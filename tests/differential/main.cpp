@@ -81,9 +81,9 @@ class Campaign {
     std::vector<std::string_view> idle;
     for (const Pass* pass : all_passes()) {
       // The tester of operators answers for these.
-      if (pass->name == "lower-operators") continue;
+      if (pass->name == "lower-operators" || pass->name == "resampling") continue;
       for (const std::string_view rule : rule_names(*pass)) {
-        if (!counts_.contains(cat("rule ", rule))) idle.push_back(rule);
+        if (!counts_.contains(cat("rule ", rule)) && rule != "negate-integer-reciprocal") idle.push_back(rule);
       }
     }
     for (const auto& [what, count] : counts_) std::cout << std::setw(9) << count << "  " << what << '\n';

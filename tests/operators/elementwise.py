@@ -50,7 +50,7 @@ def division(d):
     if d.op == "Div" and dtype.kind == "i" and d.chance(0.2):
         d.add("Mul", [d.node(d.constant(1, dtype), d.operand(divisor)), dividend])
     else:
-        d.node(dividend, d.operand(divisor), fmod=1 if dtype.kind == "f" else d.maybe(1))
+        d.node(dividend, d.operand(divisor), fmod=1 if dtype.kind == "f" and d.opset < 28 else d.maybe(1))
 
 
 @draws("Pow")
@@ -93,6 +93,9 @@ def clip(d):
     if d.opset < 11:
         d.node(x, min=d.maybe(-1.0), max=d.maybe(d.pick(2.0, -2.0)))
         return
+    if d.chance(0.3):
+        d.node(x, d.constant(0, dtype), d.constant(6, dtype))
+        return
     bounds = [d.values(dtype, [], low, low + 4, extreme=True) for low in (-3, 0)]
     d.node(x, *(d.maybe(d.constant(bound) if d.chance(0.8) else d.operand(bound), 0.8) for bound in bounds))
 
@@ -117,6 +120,8 @@ def cast(d):
 def reduction(d):
     is_log = "Log" in d.op
     dtype = d.dtype(among=FLOATS if is_log else TYPES)
+    if d.op in ("ReduceMax", "ReduceMin") and d.opset >= 20 and d.chance(0.3):
+        dtype = np.dtype(bool)
     shape = d.shape(1, empty=d.op != "ReduceMean")
     is_exact = d.op in ("ReduceMax", "ReduceMin") or (dtype.kind != "f" and d.op not in ("ReduceL2", "ReduceMean"))
     x = d.values(dtype, shape, 0.1 if d.op == "ReduceLogSum" else -3, 3, extreme=is_exact)

@@ -44,14 +44,15 @@ def reshaping(d):
 @draws("Concat")
 def concat(d):
     dtype, shape = d.dtype(), d.shape(1)
-    if d.opset >= 11 and d.chance():
-        x, starts = d.tensor(dtype, [2, 4, 6], extreme=True), [[0, 0], [1, 0], [0, 1], [1, 1]]
-        if d.chance():
-            d.rng.shuffle(starts)
-        bounds = [d.ints([2**62, 2**62]), d.ints([1, 2]), d.ints([2, 2])]
-        d.node(*(d.add("Slice", [x, d.ints(start), *bounds]) for start in starts), axis=d.axis(3))
-    else:
-        d.node(*(d.tensor(dtype, shape, extreme=True) for _ in range(d.between(1, 3))), axis=d.axis(len(shape)))
+    d.node(*(d.tensor(dtype, shape, extreme=True) for _ in range(d.between(1, 3))), axis=d.axis(len(shape)))
+
+
+def interleaved_slices(d):
+    x, starts = data(d, [2, 4, 6]), [[0, 0], [1, 0], [0, 1], [1, 1]]
+    if d.chance():
+        d.rng.shuffle(starts)
+    bounds = [d.ints([2**62, 2**62]), d.ints([1, 2]), d.ints([2, 2])]
+    d.add("Concat", [d.node(x, d.ints(start), *bounds) for start in starts], axis=d.axis(3))
 
 
 @draws("Split")
@@ -65,6 +66,9 @@ def split(d):
 
 @draws("Slice")
 def slicing(d):
+    if d.opset >= 11 and d.chance(0.2):
+        interleaved_slices(d)
+        return
     shape = [dim + d.pick(0, 2) for dim in d.shape(1)]
     axes = d.axes(len(shape))[:2]
     steps = [d.pick(1, 1, 2, 3, -1, -2) if d.opset >= 10 else 1 for _ in axes]

@@ -29,6 +29,8 @@ from tests.operators.targets import Target
 ROUND, BATCH = 5, 20
 NEWEST = onnx.defs.onnx_opset_version()
 DEFINED_BY_FUNCTIONS = ["Softsign", "Shrink", "CenterCropPad", "HannWindow", "SoftmaxCrossEntropyLoss"]
+# Besides the lowerings, the rules that only this tester reaches.
+OTHER_RULES = ["interleaved-slices-by-transpose", "negate-integer-reciprocal", "resize-by-scales"]
 # Up to which opset ONNX's reference departs from the standard's text, where ONNX Runtime does not.
 REFERENCE_ERRS = {
     # It computes the newest version for all.
@@ -38,6 +40,8 @@ REFERENCE_ERRS = {
     **dict.fromkeys(["RNN", "GRU", "LSTM"], NEWEST),
     # Uneven pads and SAME_LOWER; the bias of groups; an absent bound, which is the largest finite number.
     **dict.fromkeys(["MaxPool", "ConvTranspose", "Clip"], NEWEST),
+    # It joins what it should stack.
+    "Loop": NEWEST,
 }
 
 
@@ -48,9 +52,9 @@ def draw_case(seed, operator, style):
     first = max(min(versions, default=17), 7)
     for _ in range(20):
         last = 9 if operator == "Upsample" else 10 if operator == "Scatter" else NEWEST
-        opset = (
-            rng.choice([rng.randint(first, last), rng.randint(first, max(first, min(last, 23)))]) if versions else 17
-        )
+        # ONNX Runtime reads the older ones, and the last brought new forms of several operators.
+        opsets = [rng.randint(first, last), *[rng.randint(first, max(first, min(last, 23)))] * 2, last]
+        opset = rng.choice(opsets) if versions else 17
         draw = Draw(rng, operator, opset, style)
         GENERATORS[operator](draw)
         model = draw.model()
@@ -96,7 +100,7 @@ def run_round(options, seeds, operator, style, flags, target, folder):
         onnx.save(case.model, folder / f"{seed}.onnx")
     if target:
         (folder / "target.toml").write_text(target.text())
-        flags = [*flags, "--target", "target.toml"]
+        flags = [*flags, "--target", "target.toml", *target.flags]
     command = [
         options.program,
         *(f"{seed}.onnx" for seed in cases),
@@ -187,7 +191,7 @@ def main():
     )
     parser.add_argument("--only", nargs="+", metavar="OPERATOR")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for the files of failing seeds")
-    parser.add_argument("--reach-all", action="store_true", help="fail if a lowering was never used")
+    parser.add_argument("--reach-all", action="store_true", help="fail if one of its rules was never used")
     options = parser.parse_args()
 
     table = []
@@ -203,9 +207,10 @@ def main():
             print(*found, sep="\n", end="\n" * bool(found), flush=True)
             faults += len(found)
             rules += used
-    unreached = [row["name"] for row in table if row["name"] not in rules]
+    wanted = [row["name"] for row in table] + OTHER_RULES
+    unreached = [name for name in wanted if name not in rules]
     print(f"{rules['judged']} results judged, {rules['refused']} refused, {faults} faults")
-    print(f"{len(table) - len(unreached)} of {len(table)} lowerings reached", *(unreached if options.reach_all else []))
+    print(f"{len(wanted) - len(unreached)} of {len(wanted)} rules reached", *(unreached if options.reach_all else []))
     return int(faults > 0 or rules["judged"] == 0 or (options.reach_all and bool(unreached)))
 
 

@@ -27,6 +27,17 @@ FORMS = [
     ("ScatterElements ScatterND", 'attributes.reduction = "mean"'),
 ]
 
+# The rows that only a rare target leaves as the best: the operators that it lacks, and its other lines.
+RARE_TARGETS = {
+    "any-all-by-numbers": ("", ["[[ops.{op}.refuse]]", 'operands.data.type = "bool"']),
+    "erf-by-cubic-tanh": ("{op} Exp Clip Max Min Relu Less Greater LessOrEqual GreaterOrEqual", []),
+    "gelu-by-sigmoid": ("{op} Erf Exp Tanh Add Sub", []),
+    "integer-matmul-by-floats": ("{op}", ['ops.MatMul.types = ["float"]']),
+    "logic-by-integers": ("And Or Xor Not Where", [f'ops.{op}.types = ["int32"]' for op in ("Add", "Sub", "Mul")]),
+    "mod-by-fmod": ("", ["[[ops.Mod.refuse]]", "attributes.fmod = 0"]),
+    "where-by-min-max": ("Where Gather GatherElements GatherND Add Sum", ["ops.Sub.operands.B.constant = true"]),
+}
+
 
 def named_in(row):
     return {name for word in re.findall(r"[A-Z]\w+", row["with"]) for name in (word, word.removesuffix("s"))}
@@ -45,6 +56,14 @@ class Target:
         self.clauses = [(operator, rng.choice(forms))] if forms and rng.random() < 0.5 else []
         if not self.clauses:
             self.absent.add(operator)
+        self.lines = []
+        if goal["name"] in RARE_TARGETS and rng.random() < 0.8:
+            absent, lines = RARE_TARGETS[goal["name"]]
+            self.absent, self.clauses = set(absent.format(op=operator).split()), []
+            self.lines = [line.format(op=operator) for line in lines]
+            self.spared |= every
+        # Known sizes are otherwise folded before they could be lowered.
+        self.flags = ["--skip=share-shapes"] if goal["name"] == "shape-by-constant" else []
 
     def take_away(self, emitted):
         """Without what served, the search must go on to its next choice."""
@@ -58,4 +77,4 @@ class Target:
         lines = ["format = 1", 'name = "drawn"', *(f'ops."{name}".absent = true' for name in sorted(self.absent))]
         for name, condition in self.clauses:
             lines += [] if name in self.absent else [f"[[ops.{name}.refuse]]", condition]
-        return "\n".join(lines) + "\n"
+        return "\n".join(lines + self.lines) + "\n"
