@@ -167,7 +167,9 @@ class Pipeline {
   void judge() {
     // A conversion that failed has said why, which is more than that the version is wrong.
     const auto is_explained = [&, failed = result_.findings](const Finding& finding) {
-      return std::ranges::count(failed, finding.kind, &Finding::kind) > 0;
+      const bool needs_conversion =
+          finding.kind == "broadcast" && legality_.profile().broadcast() == BroadcastForm::kFlag;
+      return std::ranges::count(failed, needs_conversion ? "opset" : finding.kind, &Finding::kind) > 0;
     };
     std::vector<Complaint> complaints = audit(model_, legality_);
     std::erase_if(complaints, [&](const Complaint& complaint) { return is_explained(complaint.finding); });

@@ -113,6 +113,23 @@ void prepare_for_printer(onnx::FunctionProto& function) {
   function.clear_attribute_proto();
 }
 
+// The printer writes 2.0 as "float = 2", for which the parser also fills the integer field. Runtimes refuse that.
+void drop_stray_integers(google::protobuf::RepeatedPtrField<onnx::AttributeProto>& attributes) {
+  for (onnx::AttributeProto& attribute : attributes) {
+    if (attribute.type() == onnx::AttributeProto::FLOAT) attribute.clear_i();
+    if (!attribute.has_g()) continue;
+    for (onnx::NodeProto& node : *attribute.mutable_g()->mutable_node()) drop_stray_integers(*node.mutable_attribute());
+  }
+}
+
+void drop_stray_integers(onnx::ModelProto& model) {
+  for (onnx::NodeProto& node : *model.mutable_graph()->mutable_node()) drop_stray_integers(*node.mutable_attribute());
+  for (onnx::FunctionProto& function : *model.mutable_functions()) {
+    drop_stray_integers(*function.mutable_attribute_proto());
+    for (onnx::NodeProto& node : *function.mutable_node()) drop_stray_integers(*node.mutable_attribute());
+  }
+}
+
 // The nodes, weights and attributes that decide what a model computes.
 struct Meaning {
   std::vector<const Node*> nodes;
@@ -179,6 +196,7 @@ std::string text_to_binary(std::string_view text) {
   }
   if (!problem.empty())
     throw InputError("not valid ONNX text: " + printable(join(split(problem.substr(0, 500), '\n'), " ")));
+  drop_stray_integers(proto);
   return proto.SerializeAsString();
 }
 

@@ -6,11 +6,23 @@
 
 namespace tensoropt {
 
+namespace {
+
+// --freeze-initializers cures that at no cost, where a lowering would spell out every layer.
+bool wants_only_frozen_defaults(const Node& node, const Legality& legality) {
+  return legality.violated(node) == Violation::kNotConstant &&
+         std::ranges::all_of(legality.violations(node),
+                             [](const Violation& each) { return each.value->is_overridable; });
+}
+
+}  // namespace
+
 Search::Found Rewriter::search(Node& node, std::span<const Spelling> spellings) {
   const auto may_change_last_bits = [&] {
     return std::ranges::all_of(node.outputs(),
                                [&](const Value* output) { return output == nullptr || may_round(*output); });
   };
+  if (spellings.size() > 1 && wants_only_frozen_defaults(node, legality_)) return {};
   const int64_t opset = opset_;
   Search::Found found = Search(*this, spellings_, opset).legalize(node, spellings, may_change_last_bits);
   insert_before(node);

@@ -23,7 +23,7 @@ constexpr double kCostOfUnjudged = 4;
 constexpr double kCostOfByte = 1.0 / (16 << 10);
 
 // What no spelling can mend.
-constexpr unsigned kIncurable = Violation::kUnknownRank | Violation::kDynamicShape;
+constexpr unsigned kIncurable = Violation::kUnknownRank | Violation::kDynamicShape | Violation::kEmpty;
 
 // A scalar must get in and out somehow. Lifting its neighbours, or the interface, makes that reshape go.
 unsigned curable_faults(const Node& node, const Legality& legality) {

@@ -101,6 +101,7 @@ class Run {
   }
 
   void check_results(const Json& summary, Model& result) const {
+    if (case_.lines("check") == std::vector<std::string>{"form"}) return;
     Tolerance tolerance{.ignore_values = case_.has("check")};
     for (const Json& each : summary["approximations"])
       tolerance.allowance += each["bound"].is_null() ? 0 : each["bound"].get<double>();

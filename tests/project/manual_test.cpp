@@ -1,6 +1,7 @@
 // The manual's lists must match the program's.
 #include <catch2/catch_test_macros.hpp>
 #include <filesystem>
+#include <fstream>
 
 #include "passes/registry.h"
 #include "support/text.h"
@@ -42,6 +43,15 @@ TEST_CASE("The manual names every option and every target") {
     INFO(name);
     CHECK(targets.find(cat('`', name, '`')) != std::string::npos);
   }
+}
+
+TEST_CASE("The manual's table of lowerings is the program's") {
+  const std::string table = run_tensoropt({"report", "--lowerings", "--format=markdown"}).out;
+  const std::string path = source_path("docs/lowerings-table.md");
+  const std::string page =
+      "# Table of lowerings\n\nWritten by `./dev regenerate`. [Lowering](lowering.md) explains it.\n\n" + table;
+  if (std::getenv("TENSOROPT_REGENERATE") != nullptr) std::ofstream(path) << page;
+  CHECK(read_file(path) == page);
 }
 
 TEST_CASE("The manual's links lead somewhere") {

@@ -98,6 +98,13 @@ TEST_CASE("What cannot be lowered is reported with the way out that fits") {
   CHECK(optimizing(floored, "Softplus", "--fast-math --strict").status == 0);
 }
 
+TEST_CASE("A weight that is only not frozen is no reason to lower its layer") {
+  const Options options = for_target("ops.Gemm.operands.B.constant = true");
+  check_unchanged("g (float[1,2] x, float[2,1] w) => (float[1,1] y) <float[2,1] w = {1,2}> { y = Gemm(x, w) }",
+                  options);
+  CHECK(rewrite("g (float[1,2] x, float[2,1] w) => (float[1,1] y) { y = Gemm(x, w) }", options).operators == "MatMul");
+}
+
 TEST_CASE("Unrolling stops at its cap") {
   const auto looping = [](int64_t trips) {
     return cat(
