@@ -347,7 +347,7 @@ void add_arithmetic_lowerings(Lowerings& table) {
            pow_by_exp_and_sign,
            kRoundsAndZero,
            "The same, with Wheres for the other bases",
-           "Integers need `--approximate`"},
+           "Integers need `--approximate`. A base of -0 counts as 0"},
           {"floor-ceil-by-other", {"Ceil", "Floor"}, floor_ceil_by_other, kExact, "`-Floor(-x)`, and the reverse"},
           {"floor-by-cast", {"Floor"}, floor_by_cast, kLosesZeroSign, "A Cast to an integer and back"},
           {"round-by-floor", {"Round"}, round_by_floor, kLosesZeroSign, "Floor and comparisons"},

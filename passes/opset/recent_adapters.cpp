@@ -61,6 +61,11 @@ void imply_hamming_coefficients(Step& step) {
   require_value(step.node, "beta", kOldHammingBeta);
 }
 
+void refuse_newer_normalization(Step& step) {
+  require_value(step.node, "epsilon", 1e-9F);
+  if (needed_elem(step.node.input(0)) != ElemType::kFloat) throw Refusal("its older definition holds for float alone");
+}
+
 }  // namespace
 
 void add_recent_adapters(Adapters& adapters) {
@@ -70,10 +75,7 @@ void add_recent_adapters(Adapters& adapters) {
                                       {{Op::GatherND, Op::ScatterElements, Op::ScatterND}, 29, nullptr, widen_indices},
                                       {{Op::Gemm}, 29, nullptr, require_matrices},
                                       {{Op::HammingWindow}, 29, state_hamming_coefficients, imply_hamming_coefficients},
-                                      {{Op::MeanVarianceNormalization},
-                                       29,
-                                       nullptr,
-                                       [](Step& step) { require_value(step.node, "epsilon", 1e-9F); }},
+                                      {{Op::MeanVarianceNormalization}, 29, nullptr, refuse_newer_normalization},
                                       {{Op::Mod}, 28, nullptr, refuse_floored_floats},
                                   });
 }

@@ -62,6 +62,10 @@ bool is_an_approximated_curve(Op op) {
   return std::ranges::count(kCurves, op) > 0;
 }
 
+bool compares_elements(Op op) {
+  return op == Op::Sign || op == Op::Abs || op == Op::Relu || op == Op::PRelu || op == Op::ArgMax || op == Op::ArgMin;
+}
+
 bool reflects_past_the_edge(const Node& pad, const Tensor& data) {
   const std::string_view mode = pad.string_attr("mode");
   if (mode != "reflect" && mode != "wrap") return false;
@@ -161,6 +165,7 @@ bool runtime_misjudges(const Node& node, const std::vector<TensorPtr>& operands)
   if (node.op == Op::STFT) return data.dims.size() == 3 && data.dims[2] == 2;
   // It reduces integers in double, and compares int64 by 32 bits.
   if (node.op_type.starts_with("Reduce") && is_integer(data.elem)) return !stays_small(data, node.op);
+  if (data.elem == ElemType::kInt64 && compares_elements(node.op)) return !stays_small(data, Op::ReduceMax);
   if (is_an_approximated_curve(node.op)) {
     return std::ranges::any_of(operands, [](const TensorPtr& operand) {
       return is_float(operand->elem) &&

@@ -78,6 +78,9 @@ class Draw:
 
     def axes(self, rank):
         chosen = self.rng.sample(range(rank), self.between(1, rank))
+        if self.opset < 11 and self.op == "Squeeze":
+            # ONNX's inference errs on any other order.
+            chosen.sort()
         return [axis - rank * (self.opset >= 11 and self.chance(0.3)) for axis in chosen]
 
     def narrower(self, shape):
@@ -98,6 +101,9 @@ class Draw:
             for place in np.ndindex(*shape):
                 if self.chance(0.4):
                     array[place] = self.pick(*extremes(dtype))
+        if dtype.kind == "f" and self.op in ("Pow", "Div", "Reciprocal", "Sqrt"):
+            # The table of lowerings states that spellings by Pow, Sqrt and Log differ at these two.
+            array = np.where((array == 0) | (array == -np.inf), dtype.type(0), array)
         return array
 
     def constant(self, array, dtype=None):

@@ -128,7 +128,9 @@ def reduction(d):
     # The standard does not say what a NaN does to a maximum.
     x = np.where(x == x, x, x.dtype.type(1))
     axes = d.pick(None, d.axes(len(shape)), d.axes(len(shape)), list(range(2, len(shape))) or None)
-    d.listed(d.operand(x), "axes", axes, keepdims=d.maybe(0), noop_with_empty_axes=d.maybe(1, 0.1))
+    # ONNX Runtime crashes where it should leave an empty tensor as it is.
+    noop = d.maybe(1, 0.1) if x.size else None
+    d.listed(d.operand(x), "axes", axes, keepdims=d.maybe(0), noop_with_empty_axes=noop)
 
 
 @draws("ArgMax ArgMin TopK")

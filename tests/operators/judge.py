@@ -39,7 +39,11 @@ class Runs:
     def reference(self):
         try:
             with np.errstate(all="ignore"):
-                return [np.asarray(each) for each in ReferenceEvaluator(self.model).run(None, self.feed)]
+                outputs = ReferenceEvaluator(self.model).run(None, self.feed)
+            # It widens the results of some reductions.
+            codes = [declared.type.tensor_type.elem_type for declared in self.model.graph.output]
+            types = [onnx.helper.tensor_dtype_to_np_dtype(code) if code else None for code in codes]
+            return [np.asarray(each).astype(dtype or each.dtype) for each, dtype in zip(outputs, types, strict=True)]
         except Exception:
             return None
 

@@ -140,6 +140,7 @@ def resize(d):
     dtype = d.dtype(among=("float32", "uint8", "int32") if mode == "nearest" else ("float32",))
     x = d.tensor(dtype, shape)
     factors = (1, 2, 3, 1.5) if d.op == "Upsample" else (1, 2, 2, 3, 1.5, 0.5, 0.75)
+    factors = d.pick(factors, factors, (2, 3))
     scales = [1.0, 1.0, float(d.pick(*factors)), float(d.pick(*factors))]
     if d.opset < 11:
         d.node(
@@ -160,7 +161,7 @@ def resize(d):
         sizes,
         mode=mode,
         coordinate_transformation_mode=d.pick(None, "asymmetric", "align_corners", "pytorch_half_pixel"),
-        nearest_mode=d.pick(None, "floor", "ceil", "round_prefer_ceil"),
+        nearest_mode=d.pick(None, None, "floor", "ceil", "round_prefer_ceil"),
         exclude_outside=d.maybe(1) if mode == "cubic" else None,
         cubic_coeff_a=d.maybe(-0.5),
     )

@@ -147,7 +147,9 @@ def triangle(d):
 @draws("OneHot")
 def one_hot(d):
     shape, depth = d.shape(0, 2, empty=False), d.between(1, 4)
-    places = d.tensor(d.pick("int64", "int32", "float32"), shape, -5 if d.opset >= 11 else 0, 5)
+    places = d.operand(
+        d.values("int64", shape, -5 if d.opset >= 11 else 0, 5).astype(d.pick("int64", "int32", "float32"))
+    )
     d.node(places, d.ints(depth), d.weight(d.pick("float32", "int64"), [2], -3, 3), axis=d.axis(len(shape) + 1))
 
 
@@ -170,7 +172,7 @@ def fill(d):
 @draws("Range")
 def counting(d):
     dtype = d.dtype(among=("float32", "float64", "int16", "int32", "int64"))
-    if d.chance(0.3):
+    if d.chance(0.5):
         size = d.add("Size", [d.tensor("float32", d.shape(1, 2))])
         d.node(d.ints(0), d.add("Min", [size, d.ints(9)]) if d.opset >= 12 else size, d.ints(d.between(1, 2)))
     else:
@@ -230,6 +232,9 @@ def window(d):
 @draws("DFT STFT")
 def fourier(d):
     dtype, parts = d.dtype(among=("float32", "float64")), d.pick(1, 2)
+    if d.op == "STFT" and d.opset <= 26:
+        # ONNX Runtime reads past the end of a complex signal.
+        parts = 1
     onesided = int(parts == 1 and d.chance())
     if d.op == "STFT":
         length = d.between(2, 5)

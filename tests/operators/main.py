@@ -69,9 +69,6 @@ def draw_case(seed, operator, style):
         del model.graph.value_info[:]
         for declared, array in zip(model.graph.output, outputs, strict=True):
             elem = helper.np_dtype_to_tensor_dtype(array.dtype)
-            # The reference widens some integer results.
-            if declared.type.tensor_type.elem_type not in (0, elem):
-                return None
             if not declared.type.tensor_type.HasField("shape"):
                 declared.CopyFrom(helper.make_tensor_value_info(declared.name, elem, [None] * array.ndim))
         if not runs.invalidity or not versions:

@@ -31,10 +31,12 @@ FORMS = [
 RARE_TARGETS = {
     "any-all-by-numbers": ("", ["[[ops.{op}.refuse]]", 'operands.data.type = "bool"']),
     "erf-by-cubic-tanh": ("{op} Exp Clip Max Min Relu Less Greater LessOrEqual GreaterOrEqual", []),
-    "gelu-by-sigmoid": ("{op} Erf Exp Tanh Add Sub", []),
+    "gelu-by-sigmoid": ("{op} Erf Add Sub", []),
     "integer-matmul-by-floats": ("{op}", ['ops.MatMul.types = ["float"]']),
     "logic-by-integers": ("And Or Xor Not Where", [f'ops.{op}.types = ["int32"]' for op in ("Add", "Sub", "Mul")]),
     "mod-by-fmod": ("", ["[[ops.Mod.refuse]]", "attributes.fmod = 0"]),
+    "range-by-table": ("Range CumSum Loop", []),
+    "resize-by-expand": ("{op} Gather", []),
     "where-by-min-max": ("Where Gather GatherElements GatherND Add Sum", ["ops.Sub.operands.B.constant = true"]),
 }
 
