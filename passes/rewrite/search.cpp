@@ -190,7 +190,9 @@ std::optional<Search::Plan> Search::attempt(Node& node, const Spelling* spelling
       plan.spellings = {spelling};
       plan.deviation = deviation_on(*spelling, node);
       // No bound on the error would hold past the node that rounds.
-      if ((plan.deviation & (kRounds | kApproximate)) != 0 && !may_round_()) throw Refusal(std::string(kNeedsFastMath));
+      if ((plan.deviation & kApproximate) != 0 && !may_round_()) throw Refusal(std::string(kNeedsFastMath));
+      if ((plan.deviation & kRounds) != 0 && !may_round_())
+        b_.approximate("its last bits change, and the model later rounds the value or uses it as a phase");
     }
     plan.caveats = std::exchange(draft.caveats, {});
     plan.cost = draft.surcharge;

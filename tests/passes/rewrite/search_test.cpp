@@ -94,7 +94,10 @@ TEST_CASE("What cannot be lowered is reported with the way out that fits") {
   CHECK(contains(way_out("g (float[N,2] x) => (int64[2] y) { y = Shape(x) }", "Shape Size"), "--dim N=SIZE"));
   CHECK(contains(way_out("g (float[N] x) => (int64[1,?] y) { r = Relu(x) y = NonZero(r) }", "NonZero"), "--outputs r"));
   const char* floored = "g (float[N] x) => (float[N] y) { s = Softplus(x) y = Floor(s) }";
-  CHECK(contains(way_out(floored, "Softplus"), "--fast-math"));
+  CHECK(contains(way_out(floored, "Softplus"), "--approximate would cure it"));
+  CHECK(contains(optimizing(floored, "Softplus", "--approximate").out, "later rounds"));
+  const char* stepped = "g (float[N] x) => (float[N] y) { s = Erf(x) y = Floor(s) }";
+  CHECK(contains(optimizing(stepped, "Erf", "--approximate").err, "--fast-math"));
   CHECK(optimizing(floored, "Softplus", "--fast-math --strict").status == 0);
 }
 
