@@ -68,7 +68,7 @@ std::unique_ptr<LoadedModel> CommandBackend::load(const Model& model, const std:
 }
 
 std::string CommandBackend::finish(Deadline deadline) {
-  const std::string failure = running_->finish(deadline);
+  std::string failure = running_->finish(deadline);
   running_.reset();
   const Blob log = Blob::map_file(scratch_.path_of(kLog));
   const std::string_view said = trim(log.view());

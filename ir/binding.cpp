@@ -112,7 +112,9 @@ void bind_operators(Model& model) {
       const auto callee = functions.find(Key(canonical_domain(node.domain), node.op_type, node.overload));
       node.callee = callee == functions.end() ? nullptr : callee->second;
       const std::string problem = bind_operator(node, opsets);
-      if (!problem.empty()) model.warn(cat(describe(node), " breaks its schema and is left alone: ", problem));
+      // ONNX Runtime puts this operator of its own in the standard's domain.
+      if (!problem.empty() && node.op_type != "SimplifiedLayerNormalization")
+        model.warn(cat(describe(node), " breaks its schema and is left alone: ", problem));
     };
     if (root->function != nullptr) {
       for_each_node(*root->function, bind);

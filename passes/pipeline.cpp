@@ -59,6 +59,16 @@ void warn_of_impossible_subgraphs(Model& model) {
   });
 }
 
+// A backend may refuse a model for importing a domain that it does not know.
+void drop_unused_import(Model& model, std::string_view domain) {
+  bool is_used = false;
+  for_each_node(model, [&](const Node& node) { is_used |= node.domain == domain; });
+  if (is_used) return;
+  const auto is_it = [&](const auto& opset) { return opset.domain == domain; };
+  std::erase_if(model.opsets, is_it);
+  for (const auto& function : model.functions) std::erase_if(function->opsets, is_it);
+}
+
 class Pipeline {
  public:
   Pipeline(Model& model, const Options& options)
@@ -96,6 +106,7 @@ class Pipeline {
     if (wanted_opset != result_.opset_before) change_opset(wanted_opset);
     settle();
     if (options_.named_broadcast) settle_without_named_targets();
+    if (result_.statistics.by_pass.contains("lower-operators")) drop_unused_import(model_, "com.microsoft");
     if (options_.explain) result_.explanations = explain_what_stayed(model_, simplifier_);
     rewriter_.collect_garbage();
     assign_names(model_);

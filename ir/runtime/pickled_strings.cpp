@@ -34,7 +34,8 @@ class Scanner {
         if (!newest_) skip_operand(code);
       } else if (newest_) {
         // A few bytes can repeat a long string.
-        if ((bytes += newest_->size()) > kMostBytes) throw InputError("its strings take more than 1 GiB");
+        bytes += newest_->size();
+        if (bytes > kMostBytes) throw InputError("its strings take more than 1 GiB");
         items.emplace_back(*newest_);
       } else if (std::string_view("](ae").find(code) == std::string_view::npos) {
         not_strings();

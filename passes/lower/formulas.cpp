@@ -73,7 +73,7 @@ Extents broadcast(Extents a, Extents b) {
   b.insert(b.begin(), rank - b.size(), 1);
   for (size_t axis = 0; axis < rank; ++axis) {
     const Extent x = a[axis];
-    const Extent y = b[axis];
+    const Extent& y = b[axis];
     if (y.is(1) || proven_different(x.dim(), 1) || proven_equal(x.dim(), y.dim())) continue;
     a[axis] =
         x.is(1) || proven_different(y.dim(), 1) ? y : Extent(broadcast(x.dim(), y.dim()), [=](Builder& at) -> Value& {

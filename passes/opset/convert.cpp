@@ -66,7 +66,7 @@ class Conversion {
       Node* holder = node;
       try {
         draft_.caveats.clear();
-        holder = convert_node(builder_, *node, opset_);
+        holder = convert_node(builder_, *node, opset_, lowerings_used_);
         for (const Caveat& caveat : draft_.caveats) caveats_.emplace_back(node->op_type, caveat);
       } catch (const Refusal& refusal) {
         note(*node, refusal.what());
@@ -108,9 +108,9 @@ class Conversion {
       if (!node->is_erased() && output != nullptr && output->name.empty()) leftovers.push_back(&node->output());
     }
     erase_unused(std::move(leftovers));
-    for (const auto& [op, caveat] : caveats_) {
-      if (statistics_ != nullptr) statistics_->note_approximation(op, caveat.text, caveat.bound);
-    }
+    if (statistics_ == nullptr) return;
+    for (const auto& [op, caveat] : caveats_) statistics_->note_approximation(op, caveat.text, caveat.bound);
+    for (const std::string_view name : lowerings_used_) ++statistics_->by_rule[std::string(name)];
   }
 
   void discard() {
@@ -141,6 +141,7 @@ class Conversion {
   Statistics* statistics_;
   // With their operators.
   std::vector<std::pair<std::string, Caveat>> caveats_;
+  std::vector<std::string_view> lowerings_used_;
   std::vector<Finding> findings_;
   bool failed_in_main_graph_ = false;
 };

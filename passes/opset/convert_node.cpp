@@ -31,7 +31,7 @@ void give_each_a_node(Values& results, const Node& old, Builder& builder, int64_
 
 }  // namespace
 
-Node* convert_node(Builder& builder, Node& node, int64_t target) {
+Node* convert_node(Builder& builder, Node& node, int64_t target, std::vector<std::string_view>& used) {
   static const Spellings kSpellings{{lowerings().begin(), lowerings().end()}, adapt_node};
   if (!canonical_domain(node.domain).empty() || node.callee != nullptr) return &node;
   const int64_t source = builder.model().opset_in(node.graph());
@@ -45,6 +45,7 @@ Node* convert_node(Builder& builder, Node& node, int64_t target) {
   if (plan.results.empty()) return &node;
   Draft& draft = builder.draft();
   draft.caveats = plan.caveats;
+  for (const Spelling* spelling : plan.spellings) used.push_back(spelling->name);
   plan.results.resize(node.outputs().size());
   builder.insert_before(node);
   give_each_a_node(plan.results, node, builder, target);
@@ -58,7 +59,8 @@ Node* convert_node(Builder& builder, Node& node, int64_t target) {
 
 Node* convert_node(Model& model, Draft& draft, Node& node, int64_t target) {
   Builder builder(model, node, &draft);
-  return convert_node(builder, node, target);
+  std::vector<std::string_view> used;
+  return convert_node(builder, node, target, used);
 }
 
 }  // namespace tensoropt

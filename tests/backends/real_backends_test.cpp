@@ -1,4 +1,5 @@
 // Models that a real backend gets wrong, and gets right after tensoropt.
+#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <cstdlib>
 
@@ -63,11 +64,13 @@ void check_cured(const std::string& target, std::vector<std::string> serving_run
       return path;
     };
     const std::vector<RunValue> wanted = Session::from_file(written()).run(feed);
-    CHECK(judge(backend, *model, written(), feed, wanted) != "");
+    CHECK_FALSE(judge(backend, *model, written(), feed, wanted).empty());
     for (const std::string& name : optimize(*model, options_for(target)).lifted) {
       if (feed.contains(name)) feed[name].tensor.dims = {1};
     }
-    CHECK(judge(backend, *model, written(), feed, wanted) == "");
+    const std::string fault = judge(backend, *model, written(), feed, wanted);
+    INFO(fault);
+    CHECK(fault.empty());
   }
 }
 

@@ -61,10 +61,13 @@ class Draw:
         return value if self.chance(probability) else None
 
     def dtype(self, operand=0, among=TYPES):
-        """A type that the schema allows, and float in half of the draws."""
+        """A type that the schema allows, most often float."""
         allowed = self.schema.inputs[operand].types if self.schema else {"tensor(float)"}
         spelled = {"float32": "float", "float64": "double"}
         names = [name for name in among if f"tensor({spelled.get(name, name)})" in allowed]
+        # Runtimes err most on the widest integers.
+        if self.style.extreme and "int64" in names and self.chance(0.2):
+            return np.dtype("int64")
         return np.dtype("float32" if "float32" in names and self.chance() else self.pick(*names))
 
     def shape(self, least=0, most=4, empty=True):

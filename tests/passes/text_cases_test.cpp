@@ -121,7 +121,11 @@ class Run {
         if (mode == Session::Optimizations::kOn && !case_.has("runtime")) continue;
         const std::vector<RunValue> got = Session::from_bytes(encode_model(result).to_string(), mode).run(feeds[run]);
         REQUIRE(got.size() == wanted.size());
-        for (size_t i = 0; i < got.size(); ++i) CHECK(compare_values(wanted[i], got[i], tolerance).mismatch == "");
+        for (size_t i = 0; i < got.size(); ++i) {
+          const std::string mismatch = compare_values(wanted[i], got[i], tolerance).mismatch;
+          INFO(mismatch);
+          CHECK(mismatch.empty());
+        }
       }
     }
   }
