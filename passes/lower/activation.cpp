@@ -18,7 +18,9 @@ Spelled relu_by_clip(const Node& node, Builder& b) {
                                      : b.emit(Op::Clip, {&node.input(0), &b.scalar(node.input(0).elem(), 0)});
 }
 
-Term slope_of(const Node& node) { return node.op == Op::PRelu ? Term(node.input(1)) : Term(node.float_attr("alpha")); }
+Quantity slope_of(const Node& node) {
+  return node.op == Op::PRelu ? Quantity(node.input(1)) : Quantity(node.float_attr("alpha"));
+}
 
 Spelled prelu_to_where(const Node& node, Builder& b) {
   Value& x = node.input(0);

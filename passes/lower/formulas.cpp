@@ -179,19 +179,19 @@ Value& widened(Builder& b, Value& x) {
   return elem == ElemType::kBool || (is_integer(elem) && bit_width(elem) < 32) ? b.cast(x, ElemType::kInt32) : x;
 }
 
-Value& select(Builder& b, Value& condition, Term x, Term y) {
+Value& select(Builder& b, Value& condition, Quantity x, Quantity y) {
   using enum ElemType;
   const ElemType elem = needed_elem(x.value != nullptr ? *x.value : *y.value);
   if (elem == kBool) {
-    const auto truth = [&](Term term) -> Value& {
+    const auto truth = [&](Quantity term) -> Value& {
       return term.value != nullptr ? *term.value : b.scalar(kBool, term.number);
     };
     Value& chosen = b.both(condition, truth(x));
     return y.value == nullptr && y.number == 0 ? chosen : b.either(chosen, b.both(b.is_not(condition), truth(y)));
   }
   if (!is_integer(elem) || elem == kInt32 || elem == kInt64) return b.where(condition, x, y);
-  const auto wide = [&](Term term) -> Term {
-    return term.value != nullptr ? Term(b.cast(*term.value, bit_width(elem) < 32 ? kInt32 : kInt64)) : term;
+  const auto wide = [&](Quantity term) -> Quantity {
+    return term.value != nullptr ? Quantity(b.cast(*term.value, bit_width(elem) < 32 ? kInt32 : kInt64)) : term;
   };
   return b.cast(b.where(condition, wide(x), wide(y)), elem);
 }

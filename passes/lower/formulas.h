@@ -101,7 +101,7 @@ Value& pad(Builder& b, Value& x, const Ints& amounts, Value* fill = nullptr);
 // Indices as int64 that count from the front.
 Value& from_front(Builder& b, Value& indices, const Extent& size);
 // Where, for every type: runtimes have that operator for only a few.
-Value& select(Builder& b, Value& condition, Term x, Term y);
+Value& select(Builder& b, Value& condition, Quantity x, Quantity y);
 // In a type for which runtimes have arithmetic: int32 for smaller integers and for bool.
 Value& widened(Builder& b, Value& x);
 

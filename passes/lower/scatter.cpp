@@ -116,7 +116,7 @@ Spelled scatter_by_reduction(const Node& node, Builder& b) {
   if (picks) assume_no_nan(b, node.input(2));
   Value& own = b.unsqueeze(widened(b, rows.data), {1});
   Value& spread = select(b, b.unsqueeze(hits(b, rows), {2}), widened(b, rows.updates),
-                         picks ? Term(own) : Term(op == Op::ReduceSum ? -0.0 : 1));
+                         picks ? Quantity(own) : Quantity(op == Op::ReduceSum ? -0.0 : 1));
   return reshape(b, b.cast(b.reduce(op, b.concat({&own, &spread}, 1), {1}, false), rows.data.elem()),
                  extents(node.input(0)));
 }

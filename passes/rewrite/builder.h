@@ -35,10 +35,10 @@ struct Draft {
 };
 
 // A value, or a number that takes the element type of the value beside it.
-struct Term {
+struct Quantity {
   // NOLINTBEGIN(google-explicit-constructor): formulas mix the two
-  Term(Value& operand) : value(&operand) {}
-  Term(double literal) : number(literal) {}
+  Quantity(Value& operand) : value(&operand) {}
+  Quantity(double literal) : number(literal) {}
   // NOLINTEND(google-explicit-constructor)
 
   Value* value = nullptr;
@@ -124,21 +124,21 @@ class Builder {
   // The sizes of the axes [first, end), as a vector.
   Value& sizes(Value& value, size_t first, size_t end);
 
-  Value& binary(Op op, Term a, Term b);
-  Value& add(Term a, Term b) { return binary(Op::Add, a, b); }
-  Value& sub(Term a, Term b) { return binary(Op::Sub, a, b); }
-  Value& mul(Term a, Term b) { return binary(Op::Mul, a, b); }
-  Value& div(Term a, Term b) { return binary(Op::Div, a, b); }
-  Value& min(Term a, Term b) { return binary(Op::Min, a, b); }
-  Value& max(Term a, Term b) { return binary(Op::Max, a, b); }
-  Value& less(Term a, Term b) { return binary(Op::Less, a, b); }
-  Value& greater(Term a, Term b) { return binary(Op::Greater, a, b); }
-  Value& equal(Term a, Term b) { return binary(Op::Equal, a, b); }
+  Value& binary(Op op, Quantity a, Quantity b);
+  Value& add(Quantity a, Quantity b) { return binary(Op::Add, a, b); }
+  Value& sub(Quantity a, Quantity b) { return binary(Op::Sub, a, b); }
+  Value& mul(Quantity a, Quantity b) { return binary(Op::Mul, a, b); }
+  Value& div(Quantity a, Quantity b) { return binary(Op::Div, a, b); }
+  Value& min(Quantity a, Quantity b) { return binary(Op::Min, a, b); }
+  Value& max(Quantity a, Quantity b) { return binary(Op::Max, a, b); }
+  Value& less(Quantity a, Quantity b) { return binary(Op::Less, a, b); }
+  Value& greater(Quantity a, Quantity b) { return binary(Op::Greater, a, b); }
+  Value& equal(Quantity a, Quantity b) { return binary(Op::Equal, a, b); }
   Value& both(Value& a, Value& b) { return binary(Op::And, a, b); }
   Value& either(Value& a, Value& b) { return binary(Op::Or, a, b); }
   Value& matmul(Value& a, Value& b) { return binary(Op::MatMul, a, b); }
-  Value& where(Value& condition, Term a, Term b);
-  Value& clip(Value& x, Term low, Term high);
+  Value& where(Value& condition, Quantity a, Quantity b);
+  Value& clip(Value& x, Quantity low, Quantity high);
   Value& is_not(Value& x) { return emit(Op::Not, {&x}); }
   Value& neg(Value& x) { return emit(Op::Neg, {&x}); }
   Value& abs(Value& x) { return emit(Op::Abs, {&x}); }
@@ -167,7 +167,7 @@ class Builder {
 
   Node& insert_unbound(const Values& inputs, Attributes attributes);
   Node& bind_and_infer(Node& node, const Opsets& opsets);
-  Value& typed(Term term, Term beside);
+  Value& typed(Quantity term, Quantity beside);
   // For operators whose list of integers moved from an attribute to the second input.
   Node& insert_with_list(Op op, Value& value, std::string_view name, const Ints& list, Attributes attributes = {},
                          size_t outputs = 1);

@@ -154,17 +154,17 @@ Value& Builder::sizes(Value& value, size_t first, size_t end) {
   return emit(Op::Shape, {&value}, {Attribute::of_int("start", first), Attribute::of_int("end", end)});
 }
 
-Value& Builder::typed(Term term, Term beside) {
+Value& Builder::typed(Quantity term, Quantity beside) {
   return term.value != nullptr ? *term.value : scalar(needed_elem(*beside.value), term.number);
 }
 
-Value& Builder::binary(Op op, Term a, Term b) { return emit(op, {&typed(a, b), &typed(b, a)}); }
+Value& Builder::binary(Op op, Quantity a, Quantity b) { return emit(op, {&typed(a, b), &typed(b, a)}); }
 
-Value& Builder::where(Value& condition, Term a, Term b) {
+Value& Builder::where(Value& condition, Quantity a, Quantity b) {
   return emit(Op::Where, {&condition, &typed(a, b), &typed(b, a)});
 }
 
-Value& Builder::clip(Value& x, Term low, Term high) {
+Value& Builder::clip(Value& x, Quantity low, Quantity high) {
   if (opset_ >= 11 || low.value != nullptr || high.value != nullptr)
     return emit(Op::Clip, {&x, &typed(low, x), &typed(high, x)});
   return emit(Op::Clip, {&x},

@@ -55,10 +55,14 @@ std::string mismatch(const RunValue& wanted, const RunValue& got, Exactness exac
   return "";
 }
 
-bool has_inexact_lowering(const Result& result) {
-  return std::ranges::any_of(lowerings(), [&](const Spelling& row) {
-    return row.deviation != kExact && result.statistics.by_rule.contains(row.name);
-  });
+// Even an exact lowering may use Where, Min or Max, whose kernels differ on the sign of a zero.
+Exactness after_lowering(Exactness exactness, const Result& result) {
+  for (const Spelling& row : lowerings()) {
+    if (!result.statistics.by_rule.contains(row.name)) continue;
+    if (row.deviation != kExact) return Exactness::kRounded;
+    if (exactness == Exactness::kBits) exactness = Exactness::kButSignOfZero;
+  }
+  return exactness;
 }
 
 Feed with_lifted(Feed values, const std::vector<std::string>& lifted) {
@@ -261,7 +265,7 @@ class Checker {
         const Operand& output = program_.outputs[i];
         const std::string problem =
             mismatch(wanted.at(output.name), got[i],
-                     setup.fast_math || has_inexact_lowering(result) ? Exactness::kRounded : output.exactness);
+                     setup.fast_math ? Exactness::kRounded : after_lowering(output.exactness, result));
         expect_none("wrong-result", with_context(problem.empty() ? "" : cat(output.name, ": ", problem), run));
       }
       expect_none("false-shape-after", with_context(witness.false_claim(seen), run));

@@ -90,8 +90,9 @@ std::vector<std::string> TextCase::words(const std::string& key) const {
 }
 
 std::string TextCase::profile() const {
-  std::vector<std::string> keys = lines("target");
+  std::vector<std::string> keys;
   for (const std::string& op : words("absent")) keys.push_back(cat("ops.\"", op, "\".absent = true"));
+  for (const std::string& line : lines("target")) keys.push_back(line);
   return join(keys, "\n");
 }
 

@@ -143,7 +143,9 @@ TEST_CASE("Each text case keeps its results, and becomes what is expected") {
   for (const std::string& path : cases_in("testdata/cases")) {
     INFO(path);
     Run run(path);
-    if (!run.check() || TextCase(path).has("unchanged")) continue;
+    bool is_written = false;
+    CHECK_NOTHROW(is_written = run.check());
+    if (!is_written || TextCase(path).has("unchanged")) continue;
     const std::string expected = fs::path(path).replace_extension(".expected.onnxtxt");
     if (std::getenv("TENSOROPT_REGENERATE") != nullptr) std::ofstream(expected) << run.result_text();
     CHECK(run.result_text() == read_file(expected));
