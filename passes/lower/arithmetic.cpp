@@ -57,7 +57,15 @@ Spelled integer_div_by_reciprocal(const Node& node, Builder& b) {
 
 Spelled reciprocal_by_div(const Node& node, Builder& b) { return b.div(1, node.input(0)); }
 Spelled reciprocal_by_pow(const Node& node, Builder& b) { return b.binary(Op::Pow, node.input(0), -1); }
-Spelled sqrt_by_pow(const Node& node, Builder& b) { return b.binary(Op::Pow, node.input(0), 0.5); }
+
+// The root of minus infinity is NaN, and its power is infinite.
+Value& without_minus_infinity(Builder& b, Value& x, double stand_in) {
+  return b.where(b.equal(x, -kInfinity), stand_in, x);
+}
+
+Spelled sqrt_by_pow(const Node& node, Builder& b) {
+  return b.binary(Op::Pow, without_minus_infinity(b, node.input(0), -1), 0.5);
+}
 
 bool is_unsigned(const Value& x) { return is_integer(needed_elem(x)) && !is_signed_integer(x.elem()); }
 
@@ -181,7 +189,8 @@ Spelled square_by_mul(const Node& node, Builder& b) {
 Spelled pow_by_sqrt(const Node& node, Builder& b) {
   const double exponent = fixed_exponent(node).value_or(0);
   if (std::abs(exponent) != 0.5 || !holds_floats(node.input(0))) return {};
-  return exponent > 0 ? b.sqrt(node.input(0)) : b.div(1, b.sqrt(b.add(node.input(0), 0)));
+  return exponent > 0 ? b.sqrt(without_minus_infinity(b, node.input(0), kInfinity))
+                      : b.div(1, b.sqrt(b.add(without_minus_infinity(b, node.input(0), kInfinity), 0)));
 }
 
 Spelled pow_by_exp(const Node& node, Builder& b) {
@@ -307,7 +316,7 @@ void add_arithmetic_lowerings(Lowerings& table) {
            "Integers; those of 64 bits need `--approximate`"},
           {"reciprocal-by-div", {"Reciprocal"}, reciprocal_by_div, kExact, "`1 / x`"},
           {"reciprocal-by-pow", {"Reciprocal"}, reciprocal_by_pow, kRounds, "`Pow(x, -1)`"},
-          {"sqrt-by-pow", {"Sqrt"}, sqrt_by_pow, kRoundsAndZero, "`Pow(x, 0.5)`", "It differs at minus infinity"},
+          {"sqrt-by-pow", {"Sqrt"}, sqrt_by_pow, kRoundsAndZero, "`Pow(x, 0.5)`, and Where for minus infinity"},
           {"abs-by-relu", {"Abs"}, abs_by_relu, kLosesZeroSign, "`Relu(x) + Relu(-x)`", "Floats"},
           {"abs-by-max", {"Abs"}, abs_by_max, kLosesZeroSign, "`Max(x, -x)`"},
           {"sign-by-where", {"Sign"}, sign_by_where, kLosesZeroSign, "Two Wheres"},
@@ -334,8 +343,8 @@ void add_arithmetic_lowerings(Lowerings& table) {
            {"Pow"},
            pow_by_sqrt,
            kRoundsAndZero,
-           "Sqrt",
-           "The exponent 0.5 or -0.5. It differs at minus infinity"},
+           "Sqrt, and Where for minus infinity",
+           "The exponent 0.5 or -0.5"},
           {"pow-by-exp",
            {"Pow"},
            pow_by_exp,

@@ -36,8 +36,9 @@ Spelled strict_by_difference(const Node& node, Builder& b) {
   const auto wide = [&](size_t input) -> Value& {
     return b.cast(node.input(input), bit_width(elem) < 32 ? ElemType::kInt32 : ElemType::kDouble);
   };
-  return b.cast(b.clip(node.op == Op::Greater ? b.sub(wide(0), wide(1)) : b.sub(wide(1), wide(0)), 0, 1),
-                ElemType::kBool);
+  Value& lead = node.op == Op::Greater ? b.sub(wide(0), wide(1)) : b.sub(wide(1), wide(0));
+  // Its sign survives in float, for which every backend has a Clip.
+  return b.cast(b.clip(b.cast(lead, ElemType::kFloat), 0, 1), ElemType::kBool);
 }
 
 Spelled equal_by_bounds(const Node& node, Builder& b) {

@@ -93,7 +93,10 @@ Spelled tile_by_gather(const Node& node, Builder& b) {
   return tile_each_axis(node, [&](Value& x, size_t axis, const Extent& count) -> Value& {
     if (gathers_wrongly(x)) throw Refusal("ONNX Runtime's Gather loses strings");
     const Extent size = extent(x, axis);
-    return b.gather(x, b.binary(Op::Mod, positions(b, size * count), size.scalar(b)), axis);
+    return b.gather(x,
+                    b.binary(Op::Mod, positions(b, size * count),
+                             proven_at_least(size.dim(), 1) ? size.scalar(b) : b.max(size.scalar(b), 1)),
+                    axis);
   });
 }
 

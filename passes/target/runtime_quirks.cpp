@@ -136,6 +136,8 @@ bool stretches_left_batch(const Shape& wide, const Shape& narrow) {
 bool runtime_misjudges(const Node& node) {
   switch (node.op) {
     case Op::Attention: return true;
+    case Op::AveragePool: return node.version() >= 19 && node.int_attr("count_include_pad") != 0;
+    case Op::Shrink: return node.input(0).elem() != ElemType::kFloat;
     case Op::ConvTranspose: return node.string_attr("auto_pad").starts_with("SAME");
     case Op::GridSample:
       return node.string_attr("mode").ends_with("cubic") && node.string_attr("padding_mode") != "zeros";
@@ -159,8 +161,9 @@ bool runtime_misjudges(const Node& node) {
 bool runtime_misjudges(const Node& node, const std::vector<TensorPtr>& operands) {
   if (operands.empty() || !operands[0]) return false;
   const Tensor& data = *operands[0];
-  // It gives 0 for the maximum of no integers.
-  if ((node.op == Op::ReduceMax || node.op == Op::ReduceMin) && data.count() == 0) return true;
+  // It gives 0 for the maximum of no integers, and crashes on the squares of no half floats.
+  if (node.op_type.starts_with("Reduce") && data.count() == 0)
+    return node.op != Op::ReduceSum && node.op != Op::ReduceProd;
   // It reads past the end of a complex signal.
   if (node.op == Op::STFT) return data.dims.size() == 3 && data.dims[2] == 2;
   // It reduces integers in double, and compares int64 by 32 bits.

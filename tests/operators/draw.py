@@ -105,8 +105,8 @@ class Draw:
                 if self.chance(0.4):
                     array[place] = self.pick(*extremes(dtype))
         if dtype.kind == "f" and self.op in ("Pow", "Div", "Reciprocal", "Sqrt"):
-            # The table of lowerings states that spellings by Pow, Sqrt and Log differ at these two.
-            array = np.where((array == 0) | (array == -np.inf), dtype.type(0), array)
+            # The table of lowerings states that a power by Exp and Log takes -0 for 0.
+            array = np.where(array == 0, dtype.type(0), array)
         return array
 
     def constant(self, array, dtype=None):

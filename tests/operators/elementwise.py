@@ -122,7 +122,8 @@ def reduction(d):
     dtype = d.dtype(among=FLOATS if is_log else TYPES)
     if d.op in ("ReduceMax", "ReduceMin") and d.opset >= 20 and d.chance(0.3):
         dtype = np.dtype(bool)
-    shape = d.shape(1, empty=d.op != "ReduceMean")
+    # ONNX Runtime crashes on the squares of no half floats.
+    shape = d.shape(1, empty=d.op != "ReduceMean" and dtype != np.float16)
     is_exact = d.op in ("ReduceMax", "ReduceMin") or (dtype.kind != "f" and d.op not in ("ReduceL2", "ReduceMean"))
     x = d.values(dtype, shape, 0.1 if d.op == "ReduceLogSum" else -3, 3, extreme=is_exact)
     # The standard does not say what a NaN does to a maximum.

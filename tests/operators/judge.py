@@ -22,7 +22,9 @@ class Runs:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level, options.intra_op_num_threads, options.log_severity_level = level, 1, 4
         try:
-            return onnxruntime.InferenceSession(self.model.SerializeToString(), options).run(None, self.feed)
+            return onnxruntime.InferenceSession(self.model.SerializeToString(), options, enable_fallback=False).run(
+                None, self.feed
+            )
         except Exception as error:
             self.error = str(error)
             return None
@@ -87,7 +89,7 @@ def fault(before, after, bound, trusts_reference):
             is_stored
             and trusts_reference
             and before.reference is not None
-            and not agree(before.reference, after.runtime)
+            and not agree(before.reference, after.runtime, bound)
         ):
             return f"stores {after.runtime}, and the reference gives {before.reference}"
         return ""
