@@ -56,9 +56,9 @@ bool stays_small(const Tensor& tensor, Op op) {
 
 // Its vector code for these clamps or multiplies by 0, and so loses a NaN or makes one of an infinity.
 bool is_an_approximated_curve(Op op) {
-  constexpr std::array kCurves{Op::Celu,      Op::Elu,       Op::Erf,      Op::Gelu,  Op::HardSigmoid,
-                               Op::HardSwish, Op::LeakyRelu, Op::Mish,     Op::PRelu, Op::Selu,
-                               Op::Sigmoid,   Op::Softplus,  Op::Softsign, Op::Tanh};
+  constexpr std::array kCurves{Op::Celu,      Op::Elu,       Op::Erf,      Op::Gelu,     Op::HardSigmoid,
+                               Op::HardSwish, Op::LeakyRelu, Op::Mish,     Op::PRelu,    Op::Selu,
+                               Op::Sigmoid,   Op::Sign,      Op::Softplus, Op::Softsign, Op::Tanh};
   return std::ranges::count(kCurves, op) > 0;
 }
 
@@ -113,8 +113,9 @@ bool is_misfused_reciprocal(const Node& divide) {
 
 bool is_mistaken_for_no_op(const Node& node) {
   if (node.op == Op::Expand) return std::ranges::count(known_ints(node.input(1)).value_or(Ints()), 0) > 0;
+  // One that is not yet a constant may be folded to one.
   const auto is_empty = [](const Value* input) {
-    return input->constant() != nullptr && input->constant()->count() == 0;
+    return input->has_shape() && constant_values(input->shape()) && element_count(input->shape()).is(0);
   };
   return (node.op == Op::Add || node.op == Op::Sub || node.op == Op::Mul || node.op == Op::Div) &&
          std::ranges::any_of(node.inputs(), is_empty);
