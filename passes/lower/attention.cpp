@@ -56,9 +56,8 @@ class Attention {
     if (is_causal() && valid_ != nullptr) dispute("where its causal mask starts among the valid keys");
     const Dim queries = extent(node_.input(0), -2).dim();
     const Dim keys = extent(node_.input(1), -2).dim();
-    if (is_causal() && past_ != nullptr && !proven_different(queries, 1) && !proven_equal(queries, keys) &&
-        !proven_at_least(1, keys))
-      dispute("which new keys a single query sees after a cache");
+    if (is_causal() && !proven_different(queries, 1) && !proven_equal(queries, keys) && !proven_at_least(1, keys))
+      dispute("which keys a single causal query sees");
   }
 
   // ONNX Runtime masks with the lowest finite number, so that a query which sees no key gets the mean of the values.

@@ -20,6 +20,11 @@ Value& padded_image(const Node& node, Builder& b, const Window& window) {
 
 // From the sums over whole windows, or their means, to the averages that the node asks for.
 Value& averaged(const Node& node, Builder& b, const Window& window, Value& sums, bool is_divided) {
+  const Ints* pads = node.ints_attr("pads");
+  const bool is_even = pads == nullptr || std::equal(pads->begin(), pads->begin() + std::ssize(*pads) / 2,
+                                                     pads->begin() + std::ssize(*pads) / 2);
+  if (node.int_attr("ceil_mode") != 0 && node.int_attr("count_include_pad") != 0 && (node.version() < 19 || !is_even))
+    throw Refusal("runtimes differ on whether it counts what ceil_mode adds");
   const bool counts_pads = node.int_attr("count_include_pad") != 0;
   Value* result = &sums;
   double common = 1;

@@ -203,6 +203,10 @@ std::optional<Search::Plan> Search::attempt(Node& node, const Spelling* spelling
     }
     for (const Value* constant : std::span(draft.constants).subspan(constants_before))
       plan.cost += kCostOfByte * static_cast<double>(constant->data->byte_size());
+    // A quantization rounds what its own spelling computes.
+    const absl::Cleanup restore = [this, outer = may_round_] { may_round_ = outer; };
+    if ((node.op == Op::QuantizeLinear || node.op == Op::DynamicQuantizeLinear) && !b_.options().fast_math)
+      may_round_ = [] { return false; };
     const size_t end = draft.nodes.size();
     erase_unread(plan.first_node, end, plan.results);
     for (size_t i = plan.first_node; i < end; ++i) {

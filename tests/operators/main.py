@@ -31,6 +31,8 @@ NEWEST = onnx.defs.onnx_opset_version()
 DEFINED_BY_FUNCTIONS = ["Softsign", "Shrink", "CenterCropPad", "HannWindow", "SoftmaxCrossEntropyLoss"]
 # Besides the lowerings, the rules that only this tester reaches.
 OTHER_RULES = ["interleaved-slices-by-transpose", "negate-integer-reciprocal", "resize-by-scales"]
+# Words of the caveats that these operands do not meet, and that have no bound.
+UNBOUNDED = ("base above 0", "runtimes differ", "later rounds")
 # Up to which opset ONNX's reference departs from the standard's text, where ONNX Runtime does not.
 REFERENCE_ERRS = {
     # It computes the newest version for all.
@@ -42,6 +44,8 @@ REFERENCE_ERRS = {
     **dict.fromkeys(["MaxPool", "ConvTranspose", "Clip"], NEWEST),
     # It joins what it should stack.
     "Loop": NEWEST,
+    # It gives a query that sees no key the zeros of later opsets.
+    "Attention": 27,
 }
 
 
@@ -82,7 +86,7 @@ def judge_result(before, report, operator, absent):
     summary, after = report["summary"], Runs(onnx.load(report["output"]), before.feed)
     if not summary["violations"] and (left := absent & set(summary["after"]["operators"])):
         return f"reports nothing, and still holds {sorted(left)}"
-    if any("base above 0" in each["caveat"] for each in summary.get("approximations", [])):
+    if any(words in each["caveat"] for each in summary.get("approximations", []) for words in UNBOUNDED):
         return ""
     bound = sum(each["bound"] or 0 for each in summary.get("approximations", []))
     arrays = [*before.feed.values(), *map(onnx.numpy_helper.to_array, before.model.graph.initializer)]
