@@ -165,6 +165,8 @@ bool runtime_misjudges(const Node& node, const std::vector<TensorPtr>& operands)
   // It gives 0 for the maximum of no integers, and crashes on the squares of no half floats.
   if (node.op_type.starts_with("Reduce") && data.count() == 0)
     return node.op != Op::ReduceSum && node.op != Op::ReduceProd;
+  // It forgets beta where the product has no terms.
+  if (node.op == Op::Gemm) return data.count() == 0;
   // It reads past the end of a complex signal.
   if (node.op == Op::STFT) return data.dims.size() == 3 && data.dims[2] == 2;
   // It reduces integers in double, and compares int64 by 32 bits.

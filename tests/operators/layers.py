@@ -151,6 +151,9 @@ def resize(d):
         )
         return
     nothing = d.constant([], np.float32) if d.opset < 13 else None
+    if mode == "nearest" and d.chance(0.3):
+        d.node(x, nothing, d.constant([1, 1, 2, d.between(1, 3)], np.float32))
+        return
     sizes = d.pick(None, d.ints([2, 2, d.between(1, 8), d.between(1, 8)]))
     if d.chance(0.15):
         sizes = d.add("Mul", [d.add("Shape", [x]), d.ints([1, 1, 2, d.between(1, 3)])])
