@@ -1,0 +1,1 @@
+"""Runs ONNX models on real backends. The Python that has the backend needs nothing else but NumPy."""
