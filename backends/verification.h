@@ -22,6 +22,13 @@ struct VerifyOptions {
   double timeout_seconds = 120;
   // Called before each load and each run.
   std::function<void(bool is_reference, const std::string& step)> on_step;
+  // The candidate was converted to float16: each of its half results is rounded, which ONNX Runtime would not do.
+  bool rounds_halves = false;
+  // Its inputs and outputs may have other element types than the reference's.
+  bool converts_types = false;
+  // If set, the candidate runs behind this command, as CommandBackend has it.
+  std::string backend_command;
+  bool backend_serves = false;
 };
 
 struct Verification {

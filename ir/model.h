@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -52,6 +53,8 @@ struct Model {
   std::vector<std::string> data_files;
   // What was odd but understood, for the user.
   std::vector<std::string> warnings;
+  // The least and the greatest element of an input, by its name, as the user has promised.
+  std::map<std::string, std::pair<double, double>, std::less<>> input_bounds;
 
   // The imports in force in a graph: its function's, or the model's.
   const Opsets& opsets_in(Graph& scope) const;

@@ -30,7 +30,8 @@ bool means_the_end(Dim bound) { return bound.is(INT32_MAX) || (bound.is_constant
 
 Dim clamp_index(Dim index, Dim size, Dim low, Dim high) {
   if (means_the_end(index)) return high;
-  if (index.is_constant() && index.value() <= INT64_MIN / 4) return low;
+  if (index.is_constant() && (index.value() <= INT64_MIN / 4 || index.is(INT32_MIN) || index.is(-INT32_MAX)))
+    return low;
   if (proven_at_least(index, 0)) return min(index, high);
   if (proven_at_least(-1, index)) return max(index + size, low);
   return Dim::unknown();

@@ -134,6 +134,7 @@ class Pipeline {
   void infer(bool strict = false) {
     const auto start = std::chrono::steady_clock::now();
     infer_shapes(model_, {options_.assumptions, strict});
+    rewriter_.forget_intervals();
     if (!options_.time_passes) return;
     result_.statistics.seconds_by_pass[std::string(kInferShapes)] +=
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

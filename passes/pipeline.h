@@ -32,6 +32,19 @@ struct Result {
   // The nodes of which the profile says too little.
   std::vector<Finding> unjudged;
 
+  struct Retyped {
+    std::string name;
+    bool is_output = false;
+    ElemType from = ElemType::kUndefined;
+    ElemType to = ElemType::kUndefined;
+  };
+  // With Options::retype_io.
+  std::vector<Retyped> retyped;
+  // With Options::float16: the nodes that still compute in float.
+  std::vector<Explanation> kept_float;
+  // What another flag would gain.
+  std::vector<std::string> hints;
+
   bool is_legal() const;
 };
 

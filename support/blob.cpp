@@ -54,6 +54,7 @@ struct Blob::Storage {
   std::shared_ptr<const FileHandle> file;  // null for a file that is opened on demand
   dev_t device = 0;
   ino_t inode = 0;
+  Fill fill;
 
   std::shared_ptr<const FileHandle> open_file() const {
     if (file) return file;
@@ -110,6 +111,15 @@ Blob Blob::lazy_file(const std::string& path) {
   return blob;
 }
 
+Blob Blob::computed(uint64_t size, Fill fill) {
+  auto storage = std::make_shared<Storage>();
+  storage->fill = std::move(fill);
+  Blob blob;
+  blob.storage_ = std::move(storage);
+  blob.size_ = size;
+  return blob;
+}
+
 Blob Blob::slice(uint64_t offset, uint64_t size) const {
   if (offset > size_ || size > size_ - offset) throw InternalError("a slice reaches past its blob");
   Blob part = *this;
@@ -124,7 +134,7 @@ Blob Blob::slice(std::string_view part) const {
 
 bool Blob::is_addressable() const { return size_ == 0 || !storage_->memory.empty(); }
 
-bool Blob::is_in_memory() const { return size_ == 0 || storage_->path.empty(); }
+bool Blob::is_in_memory() const { return size_ == 0 || (storage_->path.empty() && !storage_->fill); }
 
 bool Blob::is_still_at(const std::string& path) const {
   const struct stat mapped = status_of(*storage_->open_file(), path);
@@ -138,9 +148,13 @@ std::string_view Blob::view() const {
 
 Blob Blob::load() const {
   if (is_in_memory() || (is_addressable() && storage_->memory.size() <= kReadInPlace)) return *this;
-  const auto file = storage_->open_file();
   const std::shared_ptr<char> buffer(static_cast<char*>(::operator new(size_)),
                                      [](char* bytes) { ::operator delete(bytes); });
+  if (storage_->fill) {
+    storage_->fill(offset_, {buffer.get(), size_});
+    return {{buffer.get(), size_}, buffer};
+  }
+  const auto file = storage_->open_file();
   for (uint64_t done = 0; done < size_;) {
     const ssize_t count = pread(file->get(), buffer.get() + done, size_ - done, static_cast<off_t>(offset_ + done));
     if (count == 0) throw InputError(cat(quote(storage_->path), " became shorter while in use"));
@@ -175,7 +189,7 @@ Blob Blob::spill() const {
 
 void Blob::write_to(int descriptor, const std::string& name) const {
   uint64_t done = 0;
-  if (!is_in_memory()) {
+  if (!is_in_memory() && !storage_->fill) {
     const auto file = storage_->open_file();
     // Pipes and other file systems refuse; the loop below then does the rest and reports real errors.
     while (done < size_) {

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -19,6 +21,9 @@ class Blob {
   static Blob map_file(const std::string& path);
   // A whole regular file, opened only while it is read, since a model may have thousands.
   static Blob lazy_file(const std::string& path);
+  // Bytes that `fill` computes each time that they are needed, from a part's offset and into its place.
+  using Fill = std::function<void(uint64_t offset, std::span<char> part)>;
+  static Blob computed(uint64_t size, Fill fill);
 
   uint64_t size() const { return size_; }
   Blob slice(uint64_t offset, uint64_t size) const;

@@ -1,7 +1,9 @@
 #include "support/text.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <array>
@@ -51,6 +53,12 @@ size_t printable_length(std::string_view text) {
 std::vector<std::string> split(std::string_view text, char separator) { return absl::StrSplit(text, separator); }
 
 std::string_view trim(std::string_view text) { return absl::StripAsciiWhitespace(text); }
+
+bool matches_pattern(std::string_view pattern, std::string_view text) {
+  // Names hold brackets and backslashes, which are plain text here.
+  const std::string escaped = absl::StrReplaceAll(pattern, {{"\\", "\\\\"}, {"[", "\\["}});
+  return fnmatch(escaped.c_str(), std::string(text).c_str(), 0) == 0;
+}
 
 std::string lowercase(std::string_view text) { return absl::AsciiStrToLower(text); }
 

@@ -43,6 +43,8 @@ std::vector<std::string> split(std::string_view text, char separator);
 std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
 bool parse_integer(std::string_view text, int64_t& value);
+// In the pattern, * stands for any text and ? for one byte.
+bool matches_pattern(std::string_view pattern, std::string_view text);
 
 // Valid UTF-8 with control characters spelled out, so that a name from a model cannot drive a terminal.
 std::string printable(std::string_view text);

@@ -86,11 +86,16 @@ void ModelFlags::add_interface_flags(CommandLine& command_line) {
   command_line.option("--input-shape", "NAME:DIMS", edits.input_shapes, "Set an input's shape, as in x:1,3,224,224")
       .by_name(':');
   command_line.option("--dim", "NAME=SIZE", edits.dims, "Fix a named dim, as in batch=1", true).by_name('=');
-  command_line.option("--assume", "CONDITION", options_.assumptions, "Promise something of the dims, as in 'seq>=1'");
+  command_line.option("--assume", "CONDITION", options_.assumptions,
+                      "Promise something of the dims or of an input's values, as in 'seq>=1' or '0<=mask<=1'");
   command_line.option("--bind", "NAME=VALUE", edits.bindings, "Make an input a constant, as in lr=0.01").by_name('=');
   command_line.option("--expose", "NAME", edits.exposed, "Make a constant an input, with its value as the default",
                       true);
   command_line.option("--outputs", "A,B", edits.outputs, "Make these values the outputs", true);
+  command_line.option("--from", "A,B", edits.from, "Make these inner values the inputs", true);
+  command_line.option("--rename", "OLD=NEW", edits.renames, "Give an input, an output or another value a new name")
+      .by_name('=');
+  command_line.flag("--drop-unused-inputs", edits.drop_unused_inputs, "Remove the inputs that nothing reads");
   command_line.flag("--freeze-initializers", edits.freeze_initializers, "Treat inputs that have defaults as constants");
 }
 
@@ -101,6 +106,12 @@ void ModelFlags::add_rewriting_flags(CommandLine& command_line) {
                       "Write this IR version (default: the model's; with --opset, the oldest that fits)");
   command_line.flag("--inline-functions", options_.inline_functions,
                     "Replace calls of local functions by their bodies");
+  command_line.flag("--retype-io", options_.retype_io,
+                    "Let inputs and outputs take types that the target has, or float16");
+  command_line.flag("--float16", options_.float16,
+                    "Halve the weights and activations, but for what would overflow or vanish");
+  command_line.option("--keep-float", "PATTERN", options_.keep_float,
+                      "With --float16, leave the nodes of this name or operator in float", true);
   command_line.group("Passes");
   Option& passes = command_line.option("--passes", "A,B", options_.passes,
                                        "Run only these, or 'none'; see 'tensoropt passes'", true);
@@ -121,6 +132,7 @@ void ModelFlags::add_rewriting_flags(CommandLine& command_line) {
 
 Options ModelFlags::options() const {
   Options options = options_;
+  if (!options.keep_float.empty() && !options.float16) throw InputError("--keep-float needs --float16");
   options.target = load_profile(target_);
   if (!broadcast_.empty())
     options.broadcast =

@@ -20,12 +20,18 @@ struct Tolerance {
   bool ignore_values = false;
   // For approximations: added to the default rtol and, times that magnitude or at least 1, to the default atol.
   double allowance = 0;
+  // Unless rtol or atol is set: floats agree if the norm of their difference is at most this share of the reference's.
+  std::optional<double> relative_l2;
 };
 
 struct Difference {
   double absolute = 0;
   double relative = 0;
   std::string mismatch;  // empty if they agree
+  // Of floats. Over several runs or members, the least.
+  double cosine = 1;
+  // The index of the element with the largest absolute error; empty if there is none.
+  std::string place;
 };
 
 Difference compare_values(const RunValue& reference, const RunValue& candidate, const Tolerance& tolerance = {});

@@ -6,6 +6,7 @@
 
 #include "ir/dim/syntax.h"
 #include "ir/shapes/engine.h"
+#include "ir/shapes/input_bounds.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -49,6 +50,11 @@ void assume(Model& model, const std::string& text) {
         if (dim.is_symbolic() && is_nameable(dim) && std::ranges::count(names, to_string(dim)) == 0)
           names.push_back(to_string(dim));
       }
+    }
+    for (const Value* input : model.graph.inputs()) {
+      if (input->name == name)
+        throw InputError(
+            cat("--assume: bound the values of ", quote(name), " by numbers, as in '0<=", printable(name), "<100'"));
     }
     throw InputError(cat("--assume: no input has a dim named ", quote(name), suggestion(name, names)));
   };
@@ -176,7 +182,10 @@ void infer_shapes(Model& model, const InferenceOptions& options) {
   });
   model.dims = std::make_unique<DimPool>();
   type_inputs(model);
-  for (const std::string& assumption : options.assumptions) assume(model, assumption);
+  model.input_bounds.clear();
+  for (const std::string& assumption : options.assumptions) {
+    if (!assume_of_values(model, assumption)) assume(model, assumption);
+  }
   if (options.inputs_only) return;
   infer_main_graph(model, options.strict);
   infer_function_bodies(model);

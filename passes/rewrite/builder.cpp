@@ -4,6 +4,7 @@
 
 #include "ir/binding.h"
 #include "ir/shapes/inference.h"
+#include "passes/rewrite/intervals.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -44,6 +45,15 @@ bool Builder::suits_the_model(Op op) const {
 bool Builder::can_emit(Op op) const {
   return find_schema("", name_of(op), std::min(opset_, final_opset_)) != nullptr && suits_the_model(op) &&
          legality_.has_operator(op);
+}
+
+Intervals& Builder::intervals() {
+  if (!intervals_) intervals_ = std::make_shared<Intervals>(model_, *draft_);
+  return *intervals_;
+}
+
+void Builder::forget_intervals() {
+  if (intervals_) intervals_->forget();
 }
 
 bool Builder::spend(int64_t bytes) {

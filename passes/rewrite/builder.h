@@ -1,6 +1,7 @@
 // Emits every new node, in the form that the opset has, so that a rewrite reads like its formula.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <unordered_set>
@@ -13,6 +14,8 @@
 #include "passes/target/legality.h"
 
 namespace tensoropt {
+
+class Intervals;
 
 // Where a spelling is right only nearly, or only for some operands.
 struct Caveat {
@@ -61,6 +64,10 @@ class Builder {
   const Legality& legality() const { return legality_; }
   Evaluator& evaluator() { return evaluator_; }
   Draft& draft() const { return *draft_; }
+  // What is proven of the values' ranges.
+  Intervals& intervals();
+  // After values were replaced or inferred again.
+  void forget_intervals();
 
   // The opset whose forms it emits.
   int64_t opset() const { return opset_; }
@@ -176,6 +183,7 @@ class Builder {
   Draft own_draft_;
   Draft* draft_ = &own_draft_;
   bool refuses_ = false;
+  std::shared_ptr<Intervals> intervals_;
 };
 
 // The constant target, with 0 and -1, that reshapes `from` to `to` at every size of their dims, if there is one.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,10 +21,17 @@ struct InterfaceEdits {
   std::vector<std::string> exposed;
   std::vector<std::string> outputs;
   bool freeze_initializers = false;
+  // Inner values that become the inputs.
+  std::vector<std::string> from;
+  std::vector<std::string> renames;  // "old=new"
+  bool drop_unused_inputs = false;
+  // Of `dims`, those that this model lacks are no error.
+  bool allows_unknown_dims = false;
 
   bool fixes_shapes() const { return !input_shapes.empty() || !dims.empty(); }
   bool any() const {
-    return fixes_shapes() || !bindings.empty() || !exposed.empty() || !outputs.empty() || freeze_initializers;
+    return fixes_shapes() || !bindings.empty() || !exposed.empty() || !outputs.empty() || freeze_initializers ||
+           !from.empty() || !renames.empty() || drop_unused_inputs;
   }
 };
 
@@ -72,6 +80,14 @@ struct Options {
   // Admit the spellings that are right only nearly, or only for some operands.
   bool approximate = false;
   std::optional<int64_t> ir_version;
+
+  // Let inputs and outputs take types that the target has, or float16.
+  bool retype_io = false;
+  bool float16 = false;
+  // Patterns for the names or operators of nodes that `float16` leaves alone.
+  std::vector<std::string> keep_float;
+  // For `float16`: runs the model, and gives the largest magnitude of each float value by its name.
+  std::function<std::map<std::string, double>(Model& model)> observe;
 };
 
 }  // namespace tensoropt

@@ -415,6 +415,7 @@ void Rewriter::collect_garbage() {
   }
   orphaned_initializers_ = {};
   hazards_.forget();
+  forget_intervals();
   for (Graph* root : model_.roots()) root->collect_garbage();
 }
 

@@ -92,6 +92,13 @@ struct OperandCondition {
   // Operators, or "input".
   std::vector<std::string> producers;
   std::optional<ValueCondition> value;
+  // Another operand, of any node, is this value too.
+  std::optional<bool> shared;
+  // Of the operand's dims.
+  std::optional<ValueCondition> shape;
+  // Operators that read it.
+  std::vector<std::string> consumers;
+  std::optional<bool> dynamic;
 };
 
 enum class Effect : uint8_t { kError, kWrong, kFallback };
@@ -107,6 +114,8 @@ struct Clause {
   std::optional<ValueCondition> opset;
   // It says no more than a key for ranks or broadcasts would.
   bool is_of_shape_alone = false;
+  // Spellings that are no cure for it.
+  std::vector<std::string> avoided;
 };
 
 struct OperatorProfile {
@@ -142,6 +151,11 @@ struct Profile {
   bool dim_expressions = true;
   // The files that it was read from, through `extends` too.
   std::vector<std::string> files;
+  // Of the graph's inputs and outputs, as type_bit.
+  std::optional<uint32_t> io_types;
+  bool unused_inputs = true;
+  // Fused operators that run faster than their parts, as "com.microsoft.BiasGelu".
+  std::vector<std::string> preferred;
 
   BroadcastForm broadcast() const { return limits.broadcast.value_or(BroadcastForm::kImplicit); }
 };

@@ -37,6 +37,9 @@ class RewritingOptions(ModelOptions, total=False):
     approximate: bool
     strict: bool
     fold_limit: int | str
+    retype_io: bool
+    float16: bool
+    keep_float: Sequence[str]
 
 
 class ComparisonOptions(TypedDict, total=False):

@@ -49,8 +49,8 @@ TEST_CASE("check fixes dims before it looks") {
 TEST_CASE("check holds a model to the target's opset and broadcast form") {
   const std::string by_flag =
       at_opset(6, "g (float[2,3] a, float[3] b) => (float[2,3] y) { y = Add<broadcast=1>(a, b) }");
-  CHECK(problems(at_opset(21, kVectorRelu), {"--target", "tensorrt"}) == "opset");
-  CHECK(problems(at_opset(20, kVectorRelu), {"--target", "tensorrt"}).empty());
+  CHECK(problems(at_opset(25, kVectorRelu), {"--target", "tensorrt"}) == "opset");
+  CHECK(problems(at_opset(24, kVectorRelu), {"--target", "tensorrt"}).empty());
   CHECK(problems(at_opset(13, kBiasAdd), {"--target", "caffe2"}) == "opset broadcast");
   CHECK(problems(at_opset(13, kBiasAdd), {"--broadcast", "flag"}) == "opset broadcast");
   CHECK(problems(by_flag, {"--target", "caffe2"}).empty());

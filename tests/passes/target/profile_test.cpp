@@ -97,7 +97,7 @@ TEST_CASE("The documented profiles state their backends' main limits") {
   CHECK(load_profile("tosa").broadcast() == BroadcastForm::kSameRank);
   CHECK(load_profile("coreml").limits.max_rank == 5);
   CHECK(load_profile("directml").limits.max_rank == 8);
-  CHECK(load_profile("tensorrt").max_opset == 20);
+  CHECK(load_profile("tensorrt").max_opset == 24);
   CHECK(load_profile("nnapi").wrap == WrapStyle::kLift);
   CHECK(load_profile("qnn").static_shapes);
   CHECK(load_profile("litert").operators.at("MatMul").limits.min_rank == 2);
