@@ -24,8 +24,9 @@ export const version = ort.env.versions.web;
 
 let smallestLoaded;
 
-function createSession(model, verbose) {
+function createSession({ model, externalData }, verbose) {
   return ort.InferenceSession.create(model, {
+    externalData,
     executionProviders: [{ name: "webnn", deviceType: "cpu", context }],
     // The optimizer would rewrite the nodes that are being measured.
     graphOptimizationLevel: "disabled",
@@ -47,13 +48,15 @@ async function clearRefusedSession() {
 }
 
 // Returns { outputs }, or { reason } for a failure, with isClean if the page can go on.
-export async function run({ inputs, verbose }) {
+export async function run({ inputs, externalData, verbose }) {
   let stage = "load";
   try {
     ort.env.logLevel = verbose ? "verbose" : "error";
     const model = new Uint8Array(await (await fetch("model.onnx")).arrayBuffer());
-    const session = await createSession(model, verbose);
-    if (!smallestLoaded || model.length < smallestLoaded.length) smallestLoaded = model;
+    const session = await createSession({ model, externalData }, verbose);
+    if (!smallestLoaded || model.length < smallestLoaded.model.length) {
+      smallestLoaded = { model, externalData };
+    }
     stage = "run";
     const feeds = inputs.map(({ name, type, dims, bytes }) => [
       name,
