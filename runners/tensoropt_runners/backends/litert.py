@@ -27,6 +27,7 @@ def version() -> str:
 def warm_up() -> None:
     # The converter compiles LiteRT's schema, and caches it by the output folder's name, which every case shares.
     importlib.import_module("onnx2tf.tflite_builder.schema_loader").load_schema_module(str(FOLDER))
+    importlib.import_module("tqdm.auto")
 
 
 def find_tensor(details: list[dict[str, Any]], name: str, position: int) -> dict[str, Any]:
