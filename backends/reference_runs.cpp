@@ -57,6 +57,17 @@ std::vector<Run> run_on_files(LoadedModel& session, const Model& model, const Ve
   return runs;
 }
 
+std::optional<Feed> as_promised(std::optional<Feed> feed, const Model& model) {
+  for (const auto& [name, bounds] : model.input_bounds) {
+    if (!feed || !feed->contains(name) || !is_number(feed->at(name).tensor.elem)) continue;
+    Tensor& tensor = feed->at(name).tensor;
+    std::vector<double> values = tensor.doubles();
+    for (double& value : values) value = std::clamp(value, bounds.first, bounds.second);
+    tensor = Tensor::from_doubles(tensor.elem, tensor.dims, values);
+  }
+  return feed;
+}
+
 void add_if_accepted(std::vector<Run>& runs, LoadedModel& session, const std::string& label,
                      const std::optional<Feed>& feed, const VerifyOptions& options) {
   announce(options, true, label);
@@ -108,7 +119,7 @@ void add_variations(std::vector<Run>& runs, LoadedModel& session, Model& model, 
                     SampleInputs& samples, const Ints& sizes, const VerifyOptions& options) {
   const Run first = runs.front();
   const auto attempt = [&](std::string_view variation, const std::optional<Feed>& feed) {
-    add_if_accepted(runs, session, cat(first.label, " with ", variation), feed, options);
+    add_if_accepted(runs, session, cat(first.label, " with ", variation), as_promised(feed, model), options);
   };
   if (takes_zeros(model)) attempt("zeros", samples.make(sizes, SampleInputs::kZerosAndOnes));
   if (has_nan(first)) attempt("positive values", samples.make(sizes, SampleInputs::kPositiveFloats));
@@ -142,7 +153,7 @@ std::vector<Run> run_on_samples(LoadedModel& session, Model& model, const Model&
     if (runs.empty()) first_sizes = sizes;
     for (int step = 0; step < (runs.empty() ? SampleInputs::kValueStyles : 2); ++step) {
       const int style = (working_style + step) % SampleInputs::kValueStyles;
-      const auto feed = samples.make(sizes, style);
+      const auto feed = as_promised(samples.make(sizes, style), model);
       announce(options, true, samples.describe(sizes));
       try {
         if (feed) runs.push_back({samples.describe(sizes), *feed, session.run(*feed)});
@@ -164,7 +175,7 @@ std::vector<Run> run_on_samples(LoadedModel& session, Model& model, const Model&
   add_variations(runs, session, model, candidate, samples, first_sizes, options);
   const Ints sizes = as_declared.usual_sizes().front();
   if (const std::string label = as_declared.describe(sizes); std::ranges::count(runs, label, &Run::label) == 0)
-    add_if_accepted(runs, session, label, as_declared.make(sizes, working_style), options);
+    add_if_accepted(runs, session, label, as_promised(as_declared.make(sizes, working_style), model), options);
   return runs;
 }
 

@@ -3,13 +3,18 @@
 #include <algorithm>
 #include <map>
 
+#include "backends/feeds.h"
+#include "backends/half_precision.h"
 #include "backends/reference_runs.h"
 #include "backends/seeded_noise.h"
 #include "ir/dim/syntax.h"
 #include "ir/onnx/read.h"
 #include "ir/onnx/write.h"
 #include "ir/shapes/inference.h"
+#include "ir/shapes/store.h"
+#include "ir/structure.h"
 #include "passes/pipeline.h"
+#include "passes/types/float16.h"
 #include "support/text.h"
 
 namespace tensoropt {
@@ -170,14 +175,15 @@ void lift(RunValue& value, const std::string& name, const VerifyOptions& options
   if (value.tensor.dims.empty() && std::ranges::count(options.lifted, name) > 0) value.tensor.dims = {1};
 }
 
-void compare_run(ReferenceRun& run, LoadedModel& candidate, const VerifyOptions& options, const Tolerance& tolerance,
-                 size_t run_count, Verification& report) {
+void compare_run(ReferenceRun& run, const Model& model, LoadedModel& candidate, const VerifyOptions& options,
+                 const Tolerance& tolerance, size_t run_count, Verification& report) {
   for (auto& [name, value] : run.feed) lift(value, name, options);
   announce(options, false, cat(run.label, " (", report.runs.size(), " of ", run_count, ')'));
-  const std::vector<RunValue> results = candidate.run(run.feed);
+  std::vector<RunValue> results = candidate.run(options.converts_types ? fitted_feed(run.feed, model) : run.feed);
   for (size_t i = 0; i < results.size(); ++i) {
     Verification::Output& output = report.outputs[i];
     lift(run.results[i], output.name, options);
+    if (options.converts_types) results[i] = in_types_of(run.results[i], results[i]);
     const Difference difference = compare_values(run.results[i], results[i], tolerance);
     output.worst.absolute = std::max(output.worst.absolute, difference.absolute);
     output.worst.relative = std::max(output.worst.relative, difference.relative);
@@ -203,10 +209,26 @@ Verification verify_models(const std::string& reference_path, const std::string&
     seed_noise_alike(reference.edited_model(), candidate.edited_model());
     report.notes.emplace_back("random operators were seeded alike, paired by name and then in order");
   }
+  if (options.rounds_halves && options.backend_command.empty()) {
+    // The runtime must take the model itself, and not only its stand-in.
+    try {
+      announce(options, false);
+      candidate.load();
+    } catch (const RunError& error) {
+      report.notes.push_back(cat("ONNX Runtime cannot load the float16 model as it is: ", brief(error)));
+    }
+    infer_shapes(candidate.edited_model());
+    spell_out_half_rounding(candidate.model());
+    assign_names(candidate.model());
+    store_shapes(candidate.model(), {.write_inferred = false});
+    report.notes.emplace_back("each float16 result was rounded, and outputs were held to their relative L2 error");
+  }
   std::vector<ReferenceRun> runs = reference_runs(reference, candidate.model(), options, report);
   if (runs.empty()) return report;
   Tolerance tolerance = options.tolerance;
   tolerance.half_precision |= computes_in_half(reference.model());
+  if (options.rounds_halves) tolerance.relative_l2 = tolerance.half_precision ? 2 * kHalfTolerance : kHalfTolerance;
+  const ReferenceRun* failed = nullptr;
   try {
     announce(options, false);
     const std::unique_ptr<LoadedModel> loaded = candidate.load();
@@ -214,11 +236,18 @@ Verification verify_models(const std::string& reference_path, const std::string&
       throw RunError("its outputs are " + join(names, ", "));
     for (ReferenceRun& run : runs) {
       report.runs.push_back(run.label);
-      compare_run(run, *loaded, options, tolerance, runs.size(), report);
+      compare_run(run, candidate.model(), *loaded, options, tolerance, runs.size(), report);
+      if (failed == nullptr && !report.problem.empty()) failed = &run;
     }
   } catch (const RunError& error) {
     report.problem = cat("the second model does not run as the original does",
                          report.runs.empty() ? "" : " on " + printable(report.runs.back()), ": ", brief(error));
+  }
+  if (failed != nullptr && options.rounds_halves && options.backend_command.empty()) {
+    infer_shapes(candidate.model());
+    if (const std::string node = first_stray_node(reference.model(), candidate.model(), failed->feed); !node.empty())
+      report.problem +=
+          cat("; the first node to lose the result is ", node, "; give it, or what feeds it, to --keep-float");
   }
   report.verdict = report.problem.empty() ? Verdict::kEqual : Verdict::kDifferent;
   return report;

@@ -19,6 +19,8 @@
 #include "passes/rewrite/driver.h"
 #include "passes/simplify/inline_functions.h"
 #include "passes/simplify/passes.h"
+#include "passes/types/float16.h"
+#include "passes/types/retype_io.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -87,7 +89,8 @@ class Pipeline {
     result_.opset_before = result_.opset_after = opset_of(model_.opsets);
     const int64_t wanted_opset = choose_opset(result_.opset_before, options_, legality_.profile());
     const bool asks_for_more = options_.edits.any() || options_.inline_functions || options_.named_broadcast ||
-                               wanted_opset != result_.opset_before || options_.opset || wanted_ir_version();
+                               options_.float16 || wanted_opset != result_.opset_before || options_.opset ||
+                               wanted_ir_version();
     if (passes_.empty() && !asks_for_more && legality_.allows_everything()) {
       result_.unjudged = unjudged_nodes(model_, legality_);
       return result_;
@@ -104,7 +107,9 @@ class Pipeline {
     const bool minds_kernels = options_.opset && wanted_opset != result_.opset_before && legality_.allows_everything();
     const auto missing_before = minds_kernels ? operators_without_kernel(model_) : std::set<std::string>();
     if (wanted_opset != result_.opset_before) change_opset(wanted_opset);
+    if (options_.retype_io) note_retyped(retype_inputs(rewriter_));
     settle();
+    if (options_.float16) halve();
     if (options_.named_broadcast) settle_without_named_targets();
     if (result_.statistics.by_pass.contains("lower-operators")) drop_unused_import(model_, "com.microsoft");
     if (options_.explain) result_.explanations = explain_what_stayed(model_, simplifier_);
@@ -156,7 +161,8 @@ class Pipeline {
   }
 
   bool inline_calls() {
-    if (model_.functions.empty() || (!options_.inline_functions && legality_.allows_everything())) return false;
+    if (model_.functions.empty() || (!options_.inline_functions && !options_.float16 && legality_.allows_everything()))
+      return false;
     return driver_for({&inline_functions_pass()}).run_to_fixed_point();
   }
 
@@ -211,12 +217,37 @@ class Pipeline {
       if (!changed) changed = inline_calls();
       if (!changed) changed = legalizer_.run_to_fixed_point();
       if (!changed && options_.lift_io) changed = lift_interface(model_, legality_, result_.lifted);
+      if (!changed && options_.retype_io) changed = note_retyped(retype_outputs(rewriter_));
       if (!changed) break;
       infer();
     }
     if ((rewriter_.is_out_of_fuel() || round >= kMaxRounds - 2) && !options_.stop_after) {
       model_.warn("the rewrites did not settle, and were stopped; the model is right, but please report this");
     }
+  }
+
+  bool note_retyped(const std::vector<RetypedValue>& values) {
+    for (const RetypedValue& value : values)
+      result_.retyped.push_back({value.name, value.is_output, value.from, value.to});
+    return !values.empty();
+  }
+
+  // It comes last, so that weights are fused and sizes folded with all their digits.
+  void halve() {
+    if (opset_of(model_.opsets) < 6) throw InputError("--float16 needs opset 6 or later; add --opset 13");
+    make_writable();
+    HalfConversion conversion =
+        convert_to_half(rewriter_, options_.observe ? options_.observe(model_) : std::map<std::string, double>());
+    note_retyped(conversion.retyped);
+    for (auto& [op, node, reason] : conversion.kept) result_.kept_float.push_back({op, node, reason});
+    if (conversion.converted_nodes > 0) result_.statistics.by_pass["float16"] = conversion.converted_nodes;
+    infer();
+    after_step("float16");
+    std::vector<const Pass*> tidying{&dead_code_pass(), &casts_pass(), &no_ops_pass(), &common_subexpressions_pass()};
+    std::erase_if(tidying, [&](const Pass* pass) { return !is_selected(pass->name); });
+    driver_for(tidying).run_to_fixed_point();
+    if (legalizer_.run_to_fixed_point()) driver_for(tidying).run_to_fixed_point();
+    infer();
   }
 
   // A named broadcast drops its Expand's target, which can leave more to simplify for a second run.
@@ -294,7 +325,8 @@ std::vector<Finding> check(Model& model, const Options& options) {
     Finding& finding = found.emplace_back(std::move(complaint.finding));
     // A remedy is for what the legalizer could not repair, and here it has not yet simplified.
     const bool may_be_repaired =
-        finding.kind != "mistyped" && (finding.is_blocking || finding.kind == "absent" || finding.kind == "refused");
+        finding.kind != "mistyped" && (finding.is_blocking || finding.kind == "absent" || finding.kind == "refused" ||
+                                       (finding.kind == "type" && !finding.op.empty()));
     if (!finding.cure.empty() && !finding.is_blocking) {
       finding.remedy = "run tensoropt with this target, which lowers it";
     } else if (may_be_repaired && !finding.remedy.starts_with("--approximate")) {

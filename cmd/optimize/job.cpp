@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "backends/guarded_verification.h"
+#include "backends/half_precision.h"
 #include "cmd/output/console.h"
 #include "cmd/output/finding_text.h"
 #include "cmd/output/progress_bar.h"
@@ -83,6 +84,8 @@ void verify_result(const Job& job, const std::string& input, const std::string& 
   VerifyOptions verify = *job.verify;
   verify.assumptions = job.options.assumptions;
   verify.lifted = summary.result.lifted;
+  verify.rounds_halves = job.options.float16;
+  verify.converts_types = job.options.float16 || job.options.retype_io;
   // Each approximate node may add its bound, and what follows it may magnify that.
   constexpr double kMagnification = 10;
   for (const auto& [caveat, used] : summary.result.statistics.approximations)
@@ -90,7 +93,9 @@ void verify_result(const Job& job, const std::string& input, const std::string& 
   const Verification& verification = summary.verification.emplace(verify_models_guarded(reference, result, verify));
   if (verification.verdict == Verification::Verdict::kEqual) return;
   log_error(verification.problem);
-  if (verification.verdict != Verification::Verdict::kDifferent) return;
+  if (verification.verdict != Verification::Verdict::kDifferent || verify.converts_types ||
+      !verify.backend_command.empty())
+    return;
   summary.culprit = bisect_rewrites(input, reference, job.options, verify, summary.result.statistics.rewrites);
   log_error(advice_on(summary.culprit));
 }
@@ -111,6 +116,8 @@ Summary run_job(const Job& job) {
   std::optional<StagedModel> edited;
   Options options = job.options;
   if (job.verify) options.after_edits = [&](Model& with_edits) { edited.emplace(with_edits, ""); };
+  if (job.verify && !job.verify->input_files.empty())
+    options.observe = [&](Model& in_float) { return observe_magnitudes(in_float, job.verify->input_files); };
   watch_rewrites(job, options);
   try {
     summary.result = optimize(*model, options);

@@ -38,6 +38,11 @@ std::string summary_json(const Summary& summary) {
                                       {"nodes", used.nodes},
                                       {"caveat", caveat.second},
                                       {"bound", used.bound > 0 ? Json(used.bound) : Json()}});
+  for (const Result::Retyped& each : result.retyped)
+    json["retyped"].push_back(
+        {{"name", each.name}, {"output", each.is_output}, {"from", to_string(each.from)}, {"to", to_string(each.to)}});
+  for (const Result::Explanation& each : result.kept_float)
+    json["kept_float"].push_back({{"op", each.op}, {"node", each.node}, {"reason", each.reason}});
   for (const Chain& chain : result.statistics.chains)
     json["legalized"].push_back({{"op", chain.op}, {"node", chain.node}, {"chain", chain.story}});
   for (const Result::Explanation& each : result.explanations)

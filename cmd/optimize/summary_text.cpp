@@ -48,6 +48,18 @@ Table node_table(const Summary& summary) {
   return table;
 }
 
+Table kept_float_table(const Result& result) {
+  constexpr size_t kExamples = 3;
+  std::map<std::string, std::vector<std::string>> by_reason;
+  for (const Result::Explanation& each : result.kept_float)
+    by_reason[each.reason].push_back(each.node.empty() ? each.op : each.node);
+  Table table{{{"kept in float"}, {"nodes", true}, {"such as"}}};
+  for (const auto& [reason, nodes] : by_reason)
+    table.rows.push_back(
+        {reason, cat(nodes.size()), join(std::span(nodes).first(std::min(nodes.size(), kExamples)), ", ")});
+  return table;
+}
+
 }  // namespace
 
 int64_t Summary::Side::node_count() const {
@@ -68,6 +80,11 @@ std::string summary_text(const Summary& summary) {
                                    used.bound > 0 ? format_number(used.bound, 2) : "",
                                    caveat.second});
   if (!approximations.rows.empty()) text += '\n' + render_text(approximations);
+  if (!summary.result.kept_float.empty()) text += '\n' + render_text(kept_float_table(summary.result));
+  Table retyped{{{"retyped"}, {"name"}, {"was"}, {"is"}}};
+  for (const Result::Retyped& each : summary.result.retyped)
+    retyped.rows.push_back({each.is_output ? "output" : "input", each.name, to_string(each.from), to_string(each.to)});
+  if (!retyped.rows.empty()) text += '\n' + render_text(retyped);
   if (summary.verification) text += '\n' + verification_text(*summary.verification);
   text += '\n';
   if (!summary.result.lifted.empty())

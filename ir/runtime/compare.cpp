@@ -1,5 +1,7 @@
 #include "ir/runtime/compare.h"
 
+#include <absl/strings/str_format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -34,6 +36,20 @@ double scale_of(const std::vector<double>& values) {
   return usual > 0 && least_mask > kGap * usual ? usual : largest;
 }
 
+// Masks are held to their own size, and hide no error of the rest.
+double relative_l2(const std::vector<double>& wanted, const std::vector<double>& got, double scale) {
+  double error = 0;
+  double norm = 0;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    const double weight = std::abs(wanted[i]) > scale ? scale / std::abs(wanted[i]) : 1;
+    if (std::isfinite(wanted[i])) norm += std::pow(wanted[i] * weight, 2);
+    if (wanted[i] == got[i] || (std::isnan(wanted[i]) && std::isnan(got[i]))) continue;
+    if (!std::isfinite(wanted[i]) || !std::isfinite(got[i])) return HUGE_VAL;
+    error += std::pow((wanted[i] - got[i]) * weight, 2);
+  }
+  return std::sqrt(error / (norm > 0 ? norm : 1));
+}
+
 Difference compare_numbers(const Tensor& reference, const Tensor& candidate, const Tolerance& tolerance) {
   const std::vector<double> wanted = reference.doubles();
   const std::vector<double> got = candidate.doubles();
@@ -57,6 +73,13 @@ Difference compare_numbers(const Tensor& reference, const Tensor& candidate, con
     if (excess <= worst_excess) continue;
     worst_excess = excess;
     difference.mismatch = cat("element ", i, " was ", number_text(wanted[i]), " and is ", number_text(got[i]));
+  }
+  if (rounds && tolerance.relative_l2 && !tolerance.rtol && !tolerance.atol) {
+    const double error = relative_l2(wanted, got, scale);
+    const std::string worst = difference.mismatch.empty() ? "" : "; " + difference.mismatch;
+    difference.mismatch = error <= *tolerance.relative_l2 + tolerance.allowance
+                              ? ""
+                              : cat("its relative L2 error is ", absl::StrFormat("%.3g", error), worst);
   }
   // Large integers can differ and still be one double.
   if (!rounds && difference.mismatch.empty()) difference.mismatch = "the values differ";

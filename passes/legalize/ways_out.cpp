@@ -41,6 +41,18 @@ std::string cut_before(const Node& node) {
   return cat("cut the model before it with --outputs ", join(names, ","), " and run the rest outside the backend");
 }
 
+// "" unless a proof was all that it lacked.
+std::string way_to_a_type(const Search::Found& found) {
+  const auto lacks_proof = std::ranges::find_if(found.failures, [](const Search::Failure& failure) {
+    return failure.spelling.starts_with("retype-as-") &&
+           (failure.reason.find(" does not hold") != std::string::npos || failure.reason.ends_with("than double"));
+  });
+  if (lacks_proof == found.failures.end()) return "";
+  if (lacks_proof->reason.ends_with("than double")) return lacks_proof->reason + ": accept that with --approximate";
+  return cat(lacks_proof->reason, ": bound the inputs' values or dims with --assume, as in '0<=ids<30000'",
+             found.needs_approximating ? ", or take it to fit with --approximate" : "");
+}
+
 std::string way_out(const Node& node, const Search::Found& found) {
   if (found.needs_approximating) return "--approximate would cure it";
   const auto rounds = [](const Search::Failure& failure) { return failure.reason.ends_with(kNeedsFastMath); };
@@ -80,6 +92,8 @@ std::vector<Chain> find_ways_out(std::vector<Complaint>& complaints, Rewriter& r
     }
     if (found.plan) {
       finding.cure = found.plan->story;
+    } else if (const std::string way = way_to_a_type(found); !way.empty()) {
+      finding.remedy = way;
     } else if (!has_own_way || found.needs_approximating) {
       finding.remedy = way_out(*node, found);
     }

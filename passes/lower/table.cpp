@@ -1,13 +1,20 @@
 #include "passes/lower/table.h"
 
 #include "passes/lower/formulas.h"
+#include "passes/types/retype_node.h"
 #include "support/errors.h"
 
 namespace tensoropt {
 
 std::span<const Spelling> lowerings() {
   static const Lowerings kTable = [] {
-    Lowerings table;
+    // It comes first, so that it competes with each lowering whose own nodes would need it.
+    Lowerings table{{"retype-without-proof",
+                     {},
+                     retype_without_proof,
+                     kExact,
+                     "The same operator in int32 or float, between Casts",
+                     "The target lacks its type; needs `--approximate`"}};
     for (const auto add : {add_activation_lowerings,
                            add_arithmetic_lowerings,
                            add_attention_lowerings,

@@ -44,6 +44,29 @@ int deviation_on(const Spelling& spelling, const Node& node) {
              : kExact;
 }
 
+// A Cast from or to a type that the node had, and that the target lacks as a whole. It meets that of a neighbour, and
+// both go.
+bool is_border_cast(const Node& made, const Node& node, const Legality& legality) {
+  const uint32_t lacking = ~legality.profile().limits.types.value_or(UINT32_MAX);
+  if (made.op != Op::Cast || node.op == Op::Cast || lacking == 0) return false;
+  uint32_t own = 0;
+  for (const Values* operands : {&node.inputs(), &node.outputs()}) {
+    for (const Value* value : *operands) own |= value != nullptr ? type_bit(value->elem()) : 0;
+  }
+  return std::ranges::all_of(legality.violations(made), [&](const Violation& each) {
+    return each.kind != Violation::kElementType || (type_bit(each.value->elem()) & own & lacking) != 0;
+  });
+}
+
+// A clause may know that a spelling trips the backend too.
+bool is_avoided(const Spelling& spelling, const Node& node, const Legality& legality) {
+  const OperatorProfile* entry = legality.has_clauses() ? legality.entry_for(node) : nullptr;
+  const auto names_it = [&](const Clause& clause) { return std::ranges::count(clause.avoided, spelling.name) > 0; };
+  return entry != nullptr && std::ranges::any_of(entry->clauses, names_it) &&
+         std::ranges::any_of(legality.violations(node),
+                             [&](const Violation& each) { return each.clause != nullptr && names_it(*each.clause); });
+}
+
 // Nodes of one kind differ in no way that is likely to decide which spelling serves them.
 uint64_t kind_of(const Node& node, unsigned faults) {
   uint64_t hash = hash_combine(hash_combine(std::hash<std::string>()(node.op_type), node.version()), faults);
@@ -122,7 +145,9 @@ Search::Found Search::best_spelling(Node& node, unsigned faults, std::span<const
   Found found;
   const std::string op = qualified_op(node);
   for (const Spelling& spelling : spellings) {
-    if (!is_about(spelling, op, faults) || std::ranges::count(path_, spelling.name) > 0) continue;
+    if (!is_about(spelling, op, faults) || std::ranges::count(path_, spelling.name) > 0 ||
+        is_avoided(spelling, node, b_.legality()))
+      continue;
     // One for any operator is a last resort.
     if (found.plan &&
         (spelling.ops.empty() ||
@@ -214,7 +239,10 @@ std::optional<Search::Plan> Search::attempt(Node& node, const Spelling* spelling
       // A repair mends one kind of fault, and may leave the node's others to other repairs.
       unsigned passed_on = !is_repair ? 0 : (made.op == node.op ? faults : faults & Violation::kElementType);
       // Lowering the nodes in front of it may have hidden what the repair proved.
-      if (is_repair && plan.spellings.size() > 1) passed_on &= ~spelling->cures;
+      if (is_repair && (plan.spellings.size() > 1 || spelling->cures == Violation::kElementType))
+        passed_on &= ~spelling->cures;
+      if (!made.is_erased() && (faults & Violation::kElementType) != 0 && is_border_cast(made, node, b_.legality()))
+        passed_on |= Violation::kElementType;
       if (!made.is_erased() && (is_converting_ || !draft.inherited.contains(&made))) settle(made, passed_on, plan);
     }
     erase_unread(plan.first_node, draft.nodes.size(), plan.results);

@@ -56,6 +56,12 @@ std::vector<Finding> file_findings(Model& model, const Profile& profile) {
          cat("the model has IR version ", model.ir_version, ", and the target reads up to ", *profile.max_ir_version),
          "export it with an older ONNX"});
   }
+  for (const Value* input : model.graph.inputs()) {
+    if (!profile.unused_inputs && !input->is_used() && !input->data)
+      found.push_back({"unused-input", false, "", input->name,
+                       "nothing reads this input, and the target then does not take it",
+                       "remove it with --drop-unused-inputs"});
+  }
   if (profile.stored_shapes && profile.dim_expressions) return found;
   const auto is_unreadable = [&](const std::shared_ptr<ValueInfo>& info) {
     if (!info->type || !info->type->shape) return false;

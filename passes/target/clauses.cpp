@@ -170,6 +170,7 @@ Limits limits_that_escape(const OperandCondition& condition, const Value& operan
   Limits escape;
   if (condition.broadcast == true) escape.broadcast = BroadcastForm::kExplicit;
   if (condition.constant == false) escape.constant = true;
+  if (condition.types) escape.types = ~*condition.types;
   if (!condition.ranks || !operand.has_shape()) return escape;
   if (operand.is_scalar()) {
     escape.scalar = ScalarSupport::kNo;

@@ -77,7 +77,9 @@ Finding put_in_words(const Violation& violation, const Legality& legality) {
           "fix the dims with --dim, or reshape it in the source model");
     }
     case Violation::kElementType:
-      return finding("type", operand + " has an element type that the target lacks", "export it in another type");
+      return finding("type", operand + " has an element type that the target lacks",
+                     violation.value->is_input || violation.value->is_output() ? "let it change with --retype-io"
+                                                                               : "export it in another type");
     case Violation::kNotConstant:
       return finding("constant", operand + " must be a constant",
                      "fix what it depends on with --dim, --bind or --freeze-initializers");

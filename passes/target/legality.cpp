@@ -98,6 +98,13 @@ bool carries_data(const Node& node, Operand operand) {
   return node.op != Op::DynamicQuantizeLinear || operand.index == 0;
 }
 
+// Slice's bounds, Pad's axes and the like, which ONNX takes as int32 too.
+bool offers_integer_types(const Node& node, Operand operand) {
+  const OperandSchema* formal =
+      node.schema != nullptr && !operand.is_output ? node.schema->input(operand.index) : nullptr;
+  return formal != nullptr && formal->tensor_types == (type_bit(ElemType::kInt32) | type_bit(ElemType::kInt64));
+}
+
 BroadcastForm form_under(const Limits& limits, const Node& node, size_t input) {
   const BroadcastForm usual = limits.broadcast.value_or(BroadcastForm::kImplicit);
   const Value& operand = node.input(input);
@@ -172,7 +179,7 @@ Legality::Legality(Profile profile)
     : profile_(std::move(profile)),
       allows_everything_(is_unlimited(profile_.limits) && profile_.operators.empty() && profile_.scalar_io &&
                          !profile_.static_shapes && profile_.unlisted != Unlisted::kAbsent && profile_.functions &&
-                         profile_.subgraphs) {
+                         profile_.subgraphs && !profile_.io_types && profile_.unused_inputs) {
   for (const auto& [name, entry] : profile_.operators) {
     has_clauses_ |= !entry.clauses.empty();
     if (const Op op = find_op(name); op != Op::kUnknown) entries_[static_cast<size_t>(op)] = &entry;
@@ -226,6 +233,8 @@ Limits Legality::stated_limits(const Node& node, Operand operand) const {
       limits.constant_broadcast = limits.vector_broadcast = std::nullopt;
     }
     if (entry != nullptr) limits.override_with(entry->limits);
+  } else if (offers_integer_types(node, operand)) {
+    limits.types = profile_.limits.types;
   }
   if (entry != nullptr) {
     auto found = entry->operands.find(operand);
@@ -293,6 +302,7 @@ void Legality::check_clause(const Node& node, const Clause& clause, std::vector<
     if (escape.broadcast) hint(Violation::kBroadcast);
     if (escape.constant) hint(Violation::kNotConstant);
     if (escape.scalar) hint(Violation::kScalar);
+    if (escape.types) hint(Violation::kElementType);
     if (escape.min_rank || escape.max_rank) hint(Violation::kRank);
   }
 }
@@ -349,6 +359,8 @@ std::vector<Violation> Legality::violations(Model& model) const {
       if (!is_output && values[i]->constant() != nullptr) continue;
       if (!profile_.scalar_io && values[i]->is_scalar())
         found.push_back({Violation::kScalar, nullptr, values[i], {i, is_output}});
+      if (values[i]->type.is_tensor() && (type_bit(values[i]->elem()) & ~profile_.io_types.value_or(UINT32_MAX)) != 0)
+        found.push_back({Violation::kElementType, nullptr, values[i], {i, is_output}});
       if (profile_.static_shapes && !is_output && !is_static(values[i]))
         found.push_back({Violation::kDynamicShape, nullptr, values[i], {i}});
     }

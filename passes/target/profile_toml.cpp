@@ -50,9 +50,10 @@ class ProfileReader : ProfileFields {
       "single_broadcast", "channel_broadcast", "vector_broadcast", "types",     "constant",           "empty"};
   inline static const std::vector<std::string> kProvenanceKeys{"evidence", "source", "reason"};
   inline static const std::vector<std::string> kProfileKeys{
-      "format",        "name",           "description", "extends",   "wrap",           "scalar_io", "static_shapes",
-      "max_opset",     "unlisted",       "ops",         "min_opset", "max_ir_version", "functions", "subgraphs",
-      "stored_shapes", "dim_expressions"};
+      "format",          "name",           "description",  "extends",   "wrap",
+      "scalar_io",       "static_shapes",  "max_opset",    "unlisted",  "ops",
+      "min_opset",       "max_ir_version", "functions",    "subgraphs", "stored_shapes",
+      "dim_expressions", "io_types",       "unused_inputs"};
 
   [[noreturn]] void unknown_key(const std::string& key, const toml::node& node, std::vector<std::string> others) const {
     if (std::ranges::count(kProfileKeys, key) > 0 && key != "wrap")
@@ -168,6 +169,10 @@ class ProfileReader : ProfileFields {
       (key == "functions" ? profile.functions : profile.subgraphs) = flag(node, key);
     } else if (key == "stored_shapes" || key == "dim_expressions") {
       (key == "stored_shapes" ? profile.stored_shapes : profile.dim_expressions) = flag(node, key);
+    } else if (key == "io_types") {
+      profile.io_types = types(node);
+    } else if (key == "unused_inputs") {
+      profile.unused_inputs = flag(node, key);
     } else if (key == "unlisted") {
       profile.unlisted = choice<Unlisted>(node, key, kUnlisteds);
     } else if (key == "ops") {

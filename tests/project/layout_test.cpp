@@ -14,9 +14,19 @@ namespace {
 namespace fs = std::filesystem;
 
 // From the bottom up. A file belongs to the longest of these that its path starts with.
-const std::vector<std::string_view> kLayers{"support/",          "ir/",           "passes/target/",   "passes/rewrite/",
-                                            "passes/interface/", "passes/lower/", "passes/simplify/", "passes/opset/",
-                                            "passes/legalize/",  "passes/",       "backends/",        "cmd/"};
+const std::vector<std::string_view> kLayers{"support/",
+                                            "ir/",
+                                            "passes/target/",
+                                            "passes/rewrite/",
+                                            "passes/interface/",
+                                            "passes/types/",
+                                            "passes/lower/",
+                                            "passes/simplify/",
+                                            "passes/opset/",
+                                            "passes/legalize/",
+                                            "passes/",
+                                            "backends/",
+                                            "cmd/"};
 
 ptrdiff_t layer_of(std::string_view path) {
   return std::ranges::find_if(kLayers, [&](std::string_view layer) { return path.starts_with(layer); }) -
