@@ -7,7 +7,7 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from bench import comparison, large, latency, published
+from bench import comparison, half, large, latency, published
 from bench.measure import ROOT
 from bench.page import render_page
 from bench.sections import Section, Setting, log
@@ -20,6 +20,7 @@ SECTIONS = {
     "gradient": latency.gradient_section,
     "latency": latency.latency_section,
     "published": comparison.published_section,
+    "float16": half.half_section,
 }
 
 

@@ -116,8 +116,8 @@ Summary run_job(const Job& job) {
   std::optional<StagedModel> edited;
   Options options = job.options;
   if (job.verify) options.after_edits = [&](Model& with_edits) { edited.emplace(with_edits, ""); };
-  if (job.verify && !job.verify->input_files.empty())
-    options.observe = [&](Model& in_float) { return observe_magnitudes(in_float, job.verify->input_files); };
+  if (!job.input_files.empty())
+    options.observe = [&](Model& in_float) { return observe_magnitudes(in_float, job.input_files); };
   watch_rewrites(job, options);
   try {
     summary.result = optimize(*model, options);

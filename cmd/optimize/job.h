@@ -17,6 +17,8 @@ struct Job {
   bool logs_progress = false;
   std::optional<VerifyOptions> verify;
   std::string dump_folder;
+  // --inputs, which --float16 watches even where nothing is verified.
+  std::vector<std::string> input_files;
 };
 
 // Logs warnings and what keeps the output from being written. Throws InputError.

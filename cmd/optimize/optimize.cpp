@@ -160,6 +160,7 @@ int run_optimize(CommandLine& command_line) {
   job.options.explain = explain;
   job.options.time_passes = time_passes;
   job.options.stop_after = stop_after;
+  job.input_files = verify_flags.options().input_files;
   if (command_line.is_given("verify") ? verify : verify_flags.any_given()) job.verify = verify_flags.options();
   if (is_standard_output(to.output) || is_standard_output(to.summary)) send_results_to_standard_error();
   if (to.folder.empty()) return optimize_one(job, inputs[0], to);

@@ -5,6 +5,7 @@
 #include "ir/node_queries.h"
 #include "passes/legalize/passes.h"
 #include "passes/legalize/rank_forms.h"
+#include "passes/legalize/shuffles.h"
 #include "passes/rewrite/rewriter.h"
 
 namespace tensoropt {
@@ -43,12 +44,13 @@ const std::array kFitRank{Spelling{.name = "fit-rank", .spell = fit_rank, .cures
 }  // namespace
 
 const Pass& fit_ranks_pass() {
-  static const Pass kPass{"fit-ranks",
-                          "Merge axes, or add axes of size 1, where the target limits an operator's rank",
-                          {{"fit-rank", {}, legalize_by<kFitRank>}},
-                          Pass::Stage::kLegalize,
-                          {},
-                          kFitRank};
+  static const Pass kPass{
+      "fit-ranks",
+      "Merge axes, or add axes of size 1, where the target limits an operator's rank",
+      {{"regroup-shuffle", {}, regroup_shuffle, kReshaping}, {"fit-rank", {}, legalize_by<kFitRank>}},
+      Pass::Stage::kLegalize,
+      {},
+      kFitRank};
   return kPass;
 }
 

@@ -73,7 +73,14 @@ Outcome lift_through(Node& node, Rewriter& rewriter) {
                  });
   if (!beside_wrap || has_trait(node.op, kReshaping)) return declined();
   const Values results = emit_without_scalars(node, rewriter);
-  return results.empty() ? declined() : rewriter.replace(node, results);
+  // Retyping such a wrap would move it back across the Cast.
+  const auto has_refused_type = [&](const Node* made) {
+    return made->op != Op::Cast && !made->is_erased() &&
+           (rewriter.legality().violated(*made) & Violation::kElementType) != 0;
+  };
+  if (results.empty() || (node.op == Op::Cast && std::ranges::any_of(rewriter.draft().nodes, has_refused_type)))
+    return declined();
+  return rewriter.replace(node, results);
 }
 
 const std::array kWrap{

@@ -1,5 +1,6 @@
 // Comparisons and logic.
 #include "passes/lower/formulas.h"
+#include "passes/rewrite/intervals.h"
 
 namespace tensoropt {
 namespace {
@@ -39,6 +40,26 @@ Spelled strict_by_difference(const Node& node, Builder& b) {
   Value& lead = node.op == Op::Greater ? b.sub(wide(0), wide(1)) : b.sub(wide(1), wide(0));
   // Its sign survives in float, for which every backend has a Clip.
   return b.cast(b.clip(b.cast(lead, ElemType::kFloat), 0, 1), ElemType::kBool);
+}
+
+// For a backend that has arithmetic alone.
+Spelled comparison_by_steps(const Node& node, Builder& b) {
+  const ElemType elem = needed_elem(node.input(0));
+  if (!is_number(elem) || elem == ElemType::kDouble) return {};
+  const Interval left = b.intervals().of(node.input(0));
+  const Interval right = b.intervals().of(node.input(1));
+  const auto is_inner = [](const Interval& range) { return (range + Interval::whole(-1, 1)).fits(ElemType::kFloat); };
+  const bool is_whole = left.is_whole && right.is_whole && std::isfinite(left.magnitude() + right.magnitude());
+  if (!is_whole) b.approximate("it assumes finite operands that are equal or 1e-37 apart");
+  if (is_whole && !is_inner(left) && !is_inner(right)) b.approximate("it assumes integers below 2^24");
+  const bool is_mirrored = node.op == Op::Less || node.op == Op::GreaterOrEqual;
+  Value& lead = b.sub(b.cast(node.input(is_mirrored ? 1 : 0), ElemType::kFloat),
+                      b.cast(node.input(is_mirrored ? 0 : 1), ElemType::kFloat));
+  Value& excess = node.op == Op::Equal ? b.abs(lead) : b.relu(lead);
+  Value& step = b.min(is_whole ? excess : b.mul(excess, 0x1p126), 1);
+  Value& truth = node.op == Op::Greater || node.op == Op::Less ? step : b.sub(1, step);
+  b.intervals().learn(truth, Interval::whole(0, 1));
+  return b.cast(truth, ElemType::kBool);
 }
 
 Spelled equal_by_bounds(const Node& node, Builder& b) {
@@ -146,6 +167,12 @@ void add_comparison_lowerings(Lowerings& table) {
            "Integers and bool"},
           {"equal-by-bounds", {"Equal"}, equal_by_bounds, kExact, "`And(>=, <=)`", "Numbers"},
           {"equal-by-strict", {"Equal"}, equal_by_strict, kExact, "Less, Greater and IsNaN", "Floats"},
+          {"comparison-by-steps",
+           {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"},
+           comparison_by_steps,
+           kExact,
+           "`Cast(Min(Relu(a - b), 1))` in float, and the like",
+           "Whole numbers, one under 2^24; others need `--approximate`"},
           {"not-by-xor", {"Not"}, not_by_xor, kExact, "Xor with true"},
           {"logic-by-floats",
            {"And", "Not", "Or", "Xor"},

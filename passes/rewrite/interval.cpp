@@ -22,10 +22,7 @@ Interval extreme(const Interval& a, const Interval& b, bool is_max) {
   return {pick(a.low, b.low), pick(a.high, b.high), a.is_whole && b.is_whole};
 }
 
-Interval rounded(const Interval& x, double (*round)(double)) {
-  // An interval of floats that is bounded on both sides holds no NaN.
-  return std::isfinite(x.magnitude()) ? Interval::whole(round(x.low), round(x.high)) : Interval();
-}
+Interval rounded(const Interval& x, double (*round)(double)) { return Interval::whole(round(x.low), round(x.high)); }
 
 Interval quotient(const Interval& a, const Interval& b, bool truncates) {
   if (b.low <= 0 && b.high >= 0) return truncates ? Interval::whole(-a.magnitude(), a.magnitude()) : Interval();

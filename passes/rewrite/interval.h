@@ -13,7 +13,7 @@ namespace tensoropt {
 struct Interval {
   double low = -HUGE_VAL;
   double high = HUGE_VAL;
-  // Every element is a whole number, and so none is NaN.
+  // No element has a fraction. A float may still be NaN, of which no Cast to an integer has a defined result.
   bool is_whole = false;
 
   static Interval whole(double low, double high) { return {low, high, true}; }

@@ -26,13 +26,15 @@ Interval as_stored(Interval exact, ElemType elem) {
   if (!is_float(elem))
     return exact.is_whole && exact.lies_in(Interval::of_type(elem)) ? exact : Interval::of_type(elem);
   if (exact.fits(elem)) return exact;
+  if (!std::isfinite(exact.magnitude()))
+    return {exact.low >= 0 ? 0 : -HUGE_VAL, exact.high <= 0 ? 0 : HUGE_VAL, exact.is_whole};
   // Room for rounding, which keeps the sign.
   const double slack = is_half(elem) ? 0x1p-6 : 0x1p-10;
   exact.low -= std::abs(exact.low) * slack + (exact.low < 0 ? slack : 0);
   exact.high += std::abs(exact.high) * slack + (exact.high > 0 ? slack : 0);
   if (exact.low > 0 && exact.low < slack) exact.low = 0;
   if (exact.high < 0 && exact.high > -slack) exact.high = 0;
-  return exact.magnitude() < largest_finite(elem) ? exact : Interval();
+  return exact.magnitude() < largest_finite(elem) ? exact : Interval{.is_whole = exact.is_whole};
 }
 
 // Whether every element of every operand of its type is in its result.
@@ -125,7 +127,7 @@ void Intervals::learn_from_uses(const Node& node) {
 }
 
 void Intervals::survey() {
-  is_surveyed_ = true;
+  if (std::exchange(is_surveyed_, true)) return;
   std::unordered_set<const Node*> tentative(draft_.nodes.begin(), draft_.nodes.end());
   for_each_value(model_.graph, [&](const Value& value) {
     if (!value.has_shape() || tentative.contains(value.producer())) return;
@@ -221,7 +223,7 @@ Interval Intervals::derive(const Value& value) {
 }
 
 Interval Intervals::of(const Value& value) {
-  if (!is_surveyed_) survey();
+  survey();
   // Operands first, on a stack of its own, so that a long chain is no deep recursion.
   std::vector<const Value*> pending{&value};
   while (!pending.empty()) {
@@ -244,7 +246,7 @@ Interval Intervals::of(const Value& value) {
 }
 
 Interval Intervals::unwrapped(const Node& node) {
-  if (!is_surveyed_) survey();
+  survey();
   return result_interval(node, 0, context());
 }
 

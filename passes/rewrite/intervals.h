@@ -24,6 +24,8 @@ class Intervals {
   // What the node's first result would be if its type never wrapped.
   Interval unwrapped(const Node& node);
   void learn(const Value& value, const Interval& interval);
+  // Learns from the uses as they are now. Asking does so too.
+  void survey();
   // All but what was learned, which stays true.
   void forget();
 
@@ -31,7 +33,6 @@ class Intervals {
   std::unordered_set<uint64_t> needless_roundings;
 
  private:
-  void survey();
   void learn_from_uses(const Node& node);
   void learn_size(Dim size, double most);
   Interval size(Dim dim) const;

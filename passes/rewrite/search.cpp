@@ -241,8 +241,7 @@ std::optional<Search::Plan> Search::attempt(Node& node, const Spelling* spelling
       // Lowering the nodes in front of it may have hidden what the repair proved.
       if (is_repair && (plan.spellings.size() > 1 || spelling->cures == Violation::kElementType))
         passed_on &= ~spelling->cures;
-      if (!made.is_erased() && (faults & Violation::kElementType) != 0 && is_border_cast(made, node, b_.legality()))
-        passed_on |= Violation::kElementType;
+      if (!made.is_erased() && is_border_cast(made, node, b_.legality())) passed_on |= Violation::kElementType;
       if (!made.is_erased() && (is_converting_ || !draft.inherited.contains(&made))) settle(made, passed_on, plan);
     }
     erase_unread(plan.first_node, draft.nodes.size(), plan.results);

@@ -89,8 +89,8 @@ void check_inlined_size(Model& model) {
 void sweep(Model& model, Rewriter& rewriter) {
   std::unordered_set<const Function*> wanted;
   for (const auto& function : model.functions) {
-    if (rewriter.options().inline_functions || !rewriter.legality().profile().functions ||
-        hides_what_legality_needs(*function, opset_of(model.opsets)))
+    if ((rewriter.options().inline_functions || rewriter.options().float16) ||
+        !rewriter.legality().profile().functions || hides_what_legality_needs(*function, opset_of(model.opsets)))
       wanted.insert(function.get());
   }
   std::vector<Node*> calls;

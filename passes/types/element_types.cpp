@@ -6,12 +6,12 @@
 #include <map>
 #include <ranges>
 
+#include "ir/node_queries.h"
 #include "passes/rewrite/intervals.h"
 #include "passes/rewrite/rewriter.h"
 #include "passes/types/edits.h"
 #include "passes/types/retype_node.h"
 #include "support/text.h"
-#include "ir/node_queries.h"
 
 namespace tensoropt {
 namespace {
@@ -53,7 +53,7 @@ Spelled truth_as_number(const Node& cast, Builder& b) {
     return {};
   Value& x = test->input(0);
   const Interval range = b.intervals().of(x);
-  if (!range.is_whole && !std::isfinite(range.magnitude())) b.approximate("its operand is taken to be no NaN");
+  if (!std::isfinite(range.magnitude())) b.approximate("its operand is taken to be no NaN");
   Value& number = range.is_whole && range.low >= 0 ? b.min(x, 1) : b.abs(b.emit(Op::Sign, {&x}));
   return b.cast(number, cast.output().elem());
 }
@@ -115,7 +115,7 @@ Outcome cast_early(Node& node, Rewriter& rewriter) {
     operands.push_back(node.inputs()[i]);
   }
   const auto is_provable = [&](const Value* value) { return rewriter.intervals().of(*value).fits(kInt32); };
-  if (copies.empty() || result.is_pinned || std::ranges::all_of(operands, is_provable) ||
+  if (copies.empty() || result.is_pinned || (std::ranges::all_of(operands, is_provable) && !result.is_scalar()) ||
       target_takes(node, operands, result.elem(), rewriter.legality()))
     return declined();
   for (auto& [to, copy] : copies) {
@@ -141,10 +141,13 @@ void cast_all_early(Model& model, Rewriter& rewriter) {
   if (rewriter.legality().allows_everything()) return;
   std::vector<Node*> nodes;
   for_each_node(model, [&](Node& node) {
+    if (!has_refused_type(node, rewriter)) return;
+    // An index says nothing of its source once a Cast stands between them.
+    rewriter.intervals().survey();
     const bool commutes = only_moves_elements(node) || node.op == Op::Add || node.op == Op::Sub || node.op == Op::Mul;
     if (commutes && node.outputs().size() == 1 && node.optional_output(0) != nullptr &&
         is_number(node.output().elem()) && !node.cannot_run && !has_references(node) &&
-        node.attribute("value") == nullptr && has_refused_type(node, rewriter))
+        node.attribute("value") == nullptr)
       nodes.push_back(&node);
   });
   for (Node* node : std::views::reverse(nodes)) {

@@ -15,12 +15,29 @@ using enum ElemType;
 
 // This changes the interface, which the rewriter exists to prevent, so it works with a builder alone.
 
+// Where a profile speaks of operators alone, a type that cannot even be reshaped is one that the target lacks.
+uint32_t inner_types(const Profile& profile) {
+  Limits limits = profile.limits;
+  if (const auto reshape = profile.operators.find("Reshape"); reshape != profile.operators.end() && !limits.types) {
+    limits.override_with(reshape->second.limits);
+    if (reshape->second.operands.contains({0})) limits.override_with(reshape->second.operands.at({0}).limits);
+  }
+  return limits.types.value_or(UINT32_MAX);
+}
+
 // None if the value's own type will do.
 std::vector<ElemType> stand_ins(const Value& value, const Profile& profile) {
-  const uint32_t allowed = profile.io_types.value_or(profile.limits.types.value_or(UINT32_MAX));
-  if (!value.type.is_tensor() || value.is_pinned || (allowed & type_bit(value.elem())) != 0) return {};
+  const uint32_t allowed = profile.io_types.value_or(inner_types(profile));
+  const bool is_allowed = (allowed & type_bit(value.elem())) != 0;
+  if (!value.type.is_tensor() || value.is_pinned ||
+      (is_allowed && (inner_types(profile) & type_bit(value.elem())) != 0))
+    return {};
   std::vector<ElemType> types{kUint8, kInt32, kInt64, kFloat};
-  std::erase_if(types, [&](ElemType to) { return !is_stand_in(to, value.elem()) || (allowed & type_bit(to)) == 0; });
+  std::erase_if(types, [&](ElemType to) {
+    // A type that only the interface has gives way to a narrower one alone.
+    return !is_stand_in(to, value.elem()) || (allowed & type_bit(to)) == 0 ||
+           (is_allowed && bit_width(to) >= bit_width(value.elem()));
+  });
   return types;
 }
 

@@ -137,6 +137,14 @@ class Retyping {
         throw Refusal("its result would have another type");
       if (results_.contains(i)) results[i] = &restored(i, *results[i]);
     }
+    // The repair of such a Cast would be this very reshape again.
+    const auto is_refused_scalar = [&](const Value* value) {
+      return value != nullptr && value->id() > newest_ && value->producer() != nullptr &&
+             value->producer()->op == Op::Cast &&
+             (b_.legality().violated(*value->producer()) & (Violation::kScalar | Violation::kRank)) != 0;
+    };
+    if (has_trait(node_.op, kReshaping) && (is_refused_scalar(inputs_[0]) || is_refused_scalar(results[0])))
+      throw Refusal("the target takes no Cast at that rank");
     return results;
   }
 
@@ -221,6 +229,10 @@ class Retyping {
 
   Value& operand(size_t index, ElemType to) {
     Value& value = node_.input(index);
+    const Node* cast = value.producer();
+    if (cast != nullptr && cast->op == Op::Cast && !cast->is_kept && cast->input(0).elem() == to &&
+        !is_float(value.elem()) && b_.intervals().of(cast->input(0)).fits(value.elem()))
+      return cast->input(0);
     return saturates(index, to) && !range_of(index).fits(to) ? saturated(b_, *value.constant(), to)
                                                              : in_type(b_, value, to);
   }
@@ -267,6 +279,7 @@ class Retyping {
   Values inputs_;
   Attributes attributes_;
   std::map<size_t, ElemType> results_;
+  uint64_t newest_ = Value::newest_id();
   bool wraps_ = false;
   bool stays_unwrapped_ = false;
 };

@@ -81,7 +81,7 @@ class Campaign {
     std::vector<std::string_view> idle;
     for (const Pass* pass : all_passes()) {
       // The tester of operators answers for these.
-      if (pass->name == "lower-operators" || pass->name == "resampling") continue;
+      if (pass->name == "lower-operators" || pass->name == "resampling" || pass->name == "element-types") continue;
       for (const std::string_view rule : rule_names(*pass)) {
         if (!counts_.contains(cat("rule ", rule)) && rule != "negate-integer-reciprocal") idle.push_back(rule);
       }

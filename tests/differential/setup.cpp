@@ -23,6 +23,22 @@ const std::map<std::string, Profile>& profiles() {
   return kProfiles;
 }
 
+void take_types_away(Profile& profile, const std::vector<ElemType>& types) {
+  uint32_t absent = 0;
+  for (const ElemType type : types) absent |= type_bit(type);
+  profile.limits.types = ~absent;
+  profile.operators["Cast"].limits.types = UINT32_MAX;
+  for (const Schema& schema : all_schemas()) {
+    for (const bool is_output : {false, true}) {
+      const auto operands = is_output ? schema.outputs : schema.inputs;
+      for (size_t i = 0; schema.domain.empty() && i < operands.size(); ++i) {
+        if ((operands[i].tensor_types & ~absent) == 0)
+          profile.operators[std::string(schema.name)].operands[{i, is_output}].limits.types = UINT32_MAX;
+      }
+    }
+  }
+}
+
 Setup for_backend(test::Random& random, Setup setup) {
   if (random.chance(65))
     setup.target = std::next(profiles().begin(), random.between(0, std::ssize(profiles()) - 1))->first;
@@ -38,6 +54,8 @@ Options Setup::options() const {
   Options options;
   options.target = profiles().at(target);
   for (const std::string& op : absent) options.target.operators[op].absent = true;
+  if (!absent_types.empty()) take_types_away(options.target, absent_types);
+  if (max_rank) options.target.limits.max_rank = max_rank;
   options.broadcast = broadcast;
   options.opset = opset;
   options.passes = passes;
@@ -56,7 +74,9 @@ std::string Setup::flags() const {
              named_broadcast ? " --broadcast-op Broadcast" : "", lift_io ? " --lift-io" : "",
              inline_functions ? " --inline-functions" : "", fast_math ? " --fast-math" : "",
              stop_after ? cat(" --stop-after ", *stop_after) : "",
-             absent.empty() ? "" : "  # absent: " + join(absent, ","));
+             absent.empty() ? "" : "  # absent: " + join(absent, ","),
+             absent_types.empty() ? "" : "  # absent types: " + join(absent_types, ","),
+             max_rank ? cat("  # max_rank: ", *max_rank) : "");
 }
 
 std::vector<Setup> Setup::simpler() const {
@@ -71,6 +91,8 @@ std::vector<Setup> Setup::simpler() const {
   setups.emplace_back(*this).fast_math = false;
   for (const std::string& pass : passes) std::erase(setups.emplace_back(*this).passes, pass);
   for (const std::string& op : absent) std::erase(setups.emplace_back(*this).absent, op);
+  for (const ElemType type : absent_types) std::erase(setups.emplace_back(*this).absent_types, type);
+  setups.emplace_back(*this).max_rank.reset();
   std::erase_if(setups, [&](const Setup& setup) { return setup.flags() == flags(); });
   return setups;
 }
@@ -95,7 +117,12 @@ std::vector<Setup> draw_setups(test::Random& random, bool fast_math) {
         lacking.absent.emplace_back(op);
     }
   }
-  return {plain, targeted, mixed, lacking};
+  Setup typeless = plain;
+  for (const ElemType type : {ElemType::kInt64, ElemType::kInt32, ElemType::kBool, ElemType::kDouble}) {
+    if (random.chance(type == ElemType::kInt64 ? 75 : 30)) typeless.absent_types.push_back(type);
+  }
+  if (random.chance(20)) typeless.max_rank = 4;
+  return {plain, targeted, mixed, lacking, typeless};
 }
 
 }  // namespace tensoropt::fuzz

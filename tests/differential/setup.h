@@ -18,6 +18,10 @@ struct Setup {
   std::optional<int64_t> stop_after;
   // Operators that the target lacks besides.
   std::vector<std::string> absent;
+  // Types that it takes only in Cast, and where ONNX leaves no choice.
+  std::vector<ElemType> absent_types;
+  // It takes no rank above this one.
+  std::optional<int64_t> max_rank;
 
   Options options() const;
   // As on the command line, each with a space before it.
@@ -27,7 +31,7 @@ struct Setup {
 };
 
 // The default flags, then a target or a broadcast form, then any mix with some passes in a random order,
-// then a target that lacks some operators.
+// then a target that lacks some operators, then one that lacks some types.
 std::vector<Setup> draw_setups(test::Random& random, bool fast_math);
 
 }  // namespace tensoropt::fuzz

@@ -110,3 +110,19 @@ def fault(before, after, bound, trusts_reference):
         return ""
     wanted = before.runtime if before.runtime is not None else before.reference
     return f"gives {after.runtime if after.runtime is not None else after.reference} for {wanted}"
+
+
+def half_fault(before, after):
+    """Rounding may move a result across a step, so only what no rounding excuses is a fault."""
+    if after.invalidity and not before.invalidity:
+        return f"fails ONNX's checker: {after.invalidity}"
+    if before.runtime is None:
+        return ""
+    if after.runtime is None:
+        return "" if "NOT_IMPLEMENTED" in after.error else f"does not run: {after.error}"
+    for wanted, got in zip(before.runtime, after.runtime, strict=True):
+        if wanted.dtype != got.dtype:
+            return f"gives {got.dtype} for {wanted.dtype}"
+        if wanted.dtype.kind == "f" and wanted.shape == got.shape and (np.isfinite(wanted) & np.isinf(got)).any():
+            return f"overflows: gives {got} for {wanted}"
+    return ""

@@ -22,17 +22,19 @@ from onnx import helper
 
 from tests.operators import contrib, elementwise, layers, layout  # noqa: F401
 from tests.operators.draw import GENERATORS, Draw, Style
-from tests.operators.judge import Runs, fault
+from tests.operators.element_types import CHAIN, RULES, TypelessTarget
+from tests.operators.judge import Runs, fault, half_fault
 from tests.operators.targets import Target
 
 # The seeds of a round share a process, and those of a batch an operator.
 ROUND, BATCH = 5, 20
+MODES = ["fold", "convert", "lower", "retype", "half"]
 NEWEST = onnx.defs.onnx_opset_version()
 DEFINED_BY_FUNCTIONS = ["Softsign", "Shrink", "CenterCropPad", "HannWindow", "SoftmaxCrossEntropyLoss"]
 # Besides the lowerings, the rules that only this tester reaches.
-OTHER_RULES = ["interleaved-slices-by-transpose", "negate-integer-reciprocal", "resize-by-scales"]
+OTHER_RULES = ["interleaved-slices-by-transpose", "negate-integer-reciprocal", "resize-by-scales", *RULES]
 # Words of the caveats that these operands do not meet, and that have no bound.
-UNBOUNDED = ("base above 0", "runtimes differ", "later rounds")
+UNBOUNDED = ("base above 0", "runtimes differ", "later rounds", "taken to fit", "1e-37 apart")
 # Up to which opset ONNX's reference departs from the standard's text, where ONNX Runtime does not.
 REFERENCE_ERRS = {
     # It computes the newest version for all.
@@ -88,6 +90,8 @@ def judge_result(before, report, operator, absent):
         return f"reports nothing, and still holds {sorted(left)}"
     if any(words in each["caveat"] for each in summary.get("approximations", []) for words in UNBOUNDED):
         return ""
+    if "float16" in summary["rewrites"]:
+        return half_fault(before, after)
     bound = sum(each["bound"] or 0 for each in summary.get("approximations", []))
     arrays = [*before.feed.values(), *map(onnx.numpy_helper.to_array, before.model.graph.initializer)]
     bound += 1e-3 * any(array.dtype == np.float16 for array in arrays)
@@ -143,9 +147,15 @@ def draw_work(options, table, rng, batch):
     mode = options.modes[place]
     turn = rounds * options.modes.count(mode) + options.modes[:place].count(mode)
     operators = options.only or list(GENERATORS)
+    if mode == "retype":
+        return CHAIN if turn % 2 and not options.only else operators[turn // 2 % len(operators)], TypelessTarget(rng)
     if mode != "lower":
         return operators[turn % len(operators)], None
-    goals = [row for row in table if set(row["operators"] or DEFINED_BY_FUNCTIONS) & set(operators)]
+    goals = [
+        row
+        for row in table
+        if row["name"] != "retype-without-proof" and set(row["operators"] or DEFINED_BY_FUNCTIONS) & set(operators)
+    ]
     goal = goals[turn % len(goals)]
     operator = rng.choice([name for name in goal["operators"] or DEFINED_BY_FUNCTIONS if name in operators])
     return operator, Target(rng, operator, goal, table)
@@ -159,10 +169,15 @@ def run_batch(options, table, batch):
     faults, rules = [], Counter()
     with tempfile.TemporaryDirectory() as folder:
         for first in range(batch * BATCH, (batch + 1) * BATCH, ROUND):
-            flags = {"fold": ["--fold-limit=1MB"], "convert": [f"--opset={rng.randint(7, NEWEST)}"], "lower": []}[mode]
-            approximates = mode == "lower" and rng.random() < 0.6
+            modes = {
+                "fold": ["--fold-limit=1MB"],
+                "convert": [f"--opset={rng.randint(7, NEWEST)}"],
+                "half": ["--float16"],
+            }
+            flags = modes.get(mode, [])
+            approximates = rng.random() < {"lower": 0.6, "retype": 0.2}.get(mode, 0)
             flags += ["--approximate"] if approximates else []
-            style = Style(constant=1 if mode == "fold" else 0.1, extreme=not approximates)
+            style = Style(constant=1 if mode == "fold" else 0.1, extreme=not approximates and mode != "half")
             found, used, emitted = run_round(
                 options, range(first, first + ROUND), operator, style, flags, target, Path(folder)
             )
@@ -187,9 +202,7 @@ def main():
     parser.add_argument("--program", type=lambda path: Path(path).resolve(), required=True)
     parser.add_argument("--seed", type=int, default=0, help=f"the first; seeds run in batches of {BATCH}")
     parser.add_argument("--count", type=int, default=2000)
-    parser.add_argument(
-        "--modes", nargs="+", choices=["fold", "convert", "lower"], default=["fold", "convert", *["lower"] * 4]
-    )
+    parser.add_argument("--modes", nargs="+", choices=MODES, default=[*MODES, "retype", *["lower"] * 3])
     parser.add_argument("--only", nargs="+", metavar="OPERATOR")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for the files of failing seeds")
     parser.add_argument("--reach-all", action="store_true", help="fail if one of its rules was never used")
