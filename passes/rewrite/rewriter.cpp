@@ -240,13 +240,16 @@ std::string_view Rewriter::target_objection(const std::vector<std::pair<Value*, 
   if (inserted_.empty() || !chain_.empty()) return {};
   // A simplification may pass on a fault of the node that it replaces, but never bring in a new one.
   const unsigned before = root_->op == Op::kReturn ? 0 : legality_.violated(*root_);
+  // The type of a Cast at a region's border must not get back into the region.
+  const unsigned passes_on_type =
+      root_->op == Op::Cast && pass_->stage == Pass::Stage::kSimplify ? 0 : Violation::kElementType;
   for (const Node* node : inserted_) {
     // Repairs are made of reshapes, so a fault that left one for another operator would be moved back.
     const bool leaves_a_reshape = has_trait(root_->op, kReshaping) && !has_trait(node->op, kReshaping);
     const unsigned passed_on = leaves_a_reshape ? 0 : before & Violation::kBlocking;
     const unsigned tolerated =
         Violation::kUnknownRank | (pass_->stage == Pass::Stage::kLegalize ? Violation::kBlocking : passed_on);
-    const unsigned allowed = tolerated | (node->op == root_->op ? before : before & Violation::kElementType);
+    const unsigned allowed = tolerated | (node->op == root_->op ? before : before & passes_on_type);
     if ((legality_.violated(*node) & ~allowed) != 0) return "the target would refuse the other form";
   }
   return {};

@@ -87,7 +87,11 @@ Outcome skip_round_trip(Node& cast, Rewriter& rewriter) {
                            is_smooth && rewriter.may_round(cast.output());
   const bool keeps_values = holds_all_of(middle.elem(), x.elem()) || range.fits(middle.elem());
   const bool ends_alike = is_float(x.elem()) == is_float(middle.elem()) || !is_integer(to) || range.fits(to);
-  if (!only_rounds && !(keeps_values && ends_alike)) return declined();
+  const bool is_proven = only_rounds || (keeps_values && ends_alike);
+  const bool only_narrows = (is_integer(x.elem()) && middle.elem() == kInt32) ||
+                            (is_float(x.elem()) && is_half(middle.elem()) && is_float(to));
+  if (!is_proven && !(only_narrows && rewriter.options().approximate && has_refused_type(cast, rewriter)))
+    return declined();
   // The way through an integer takes the sign from a zero.
   if (is_float(x.elem()) && !is_float(middle.elem()) && is_float(to) && range.low < 0 &&
       !has_refused_type(cast, rewriter))
@@ -95,7 +99,11 @@ Outcome skip_round_trip(Node& cast, Rewriter& rewriter) {
   Value& direct = rewriter.cast(x, to);
   const bool is_worse =
       &direct != &x && (rewriter.legality().violated(*direct.producer()) & ~rewriter.legality().violated(cast)) != 0;
-  return is_worse ? declined() : rewriter.replace(cast, direct);
+  const std::string caveat =
+      is_proven ? "" : cat("it skips a Cast to ", middle.elem(), ", which is taken to change nothing");
+  const Outcome outcome = is_worse ? declined() : rewriter.replace(cast, direct);
+  if (outcome.applied && !is_proven) rewriter.statistics().note_approximation("Cast", caveat, 0);
+  return outcome;
 }
 
 // Cast(Reshape(x)) -> Reshape(Cast(x)). It needs no proof, so a mask of unknown range gets by.

@@ -266,8 +266,11 @@ class Retyping {
   Value& restored(size_t output, Value& result) {
     const Value& old = node_.output(output);
     Value& held = wraps_ ? wrapped(result, old.elem()) : result;
-    if (!is_float(old.elem()) && !stays_unwrapped_ && node_.op != Op::ReduceMin)
-      b_.intervals().learn(held, b_.intervals().of(old));
+    if (!is_float(old.elem()) && !stays_unwrapped_ && node_.op != Op::ReduceMin) {
+      const bool is_taken_to_fit = trusts_ && held.elem() == kFloat;
+      b_.intervals().learn(
+          held, meet(b_.intervals().of(old), is_taken_to_fit ? Interval::whole(-0x1p24, 0x1p24) : Interval()));
+    }
     Value& back = b_.cast(held, old.elem());
     if (is_half(old.elem())) b_.intervals().needless_roundings.insert(back.id());
     return back;

@@ -34,7 +34,7 @@ DEFINED_BY_FUNCTIONS = ["Softsign", "Shrink", "CenterCropPad", "HannWindow", "So
 # Besides the lowerings, the rules that only this tester reaches.
 OTHER_RULES = ["interleaved-slices-by-transpose", "negate-integer-reciprocal", "resize-by-scales", *RULES]
 # Words of the caveats that these operands do not meet, and that have no bound.
-UNBOUNDED = ("base above 0", "runtimes differ", "later rounds", "taken to fit", "1e-37 apart")
+UNBOUNDED = ("base above 0", "runtimes differ", "later rounds", "taken to", "1e-37 apart")
 # Up to which opset ONNX's reference departs from the standard's text, where ONNX Runtime does not.
 REFERENCE_ERRS = {
     # It computes the newest version for all.
