@@ -8,6 +8,7 @@
 #include "ir/structure.h"
 #include "passes/explain.h"
 #include "passes/interface/edits.h"
+#include "passes/interface/prune.h"
 #include "passes/legalize/lift_io.h"
 #include "passes/legalize/named_broadcast.h"
 #include "passes/legalize/ways_out.h"
@@ -107,6 +108,8 @@ class Pipeline {
     settle();
     if (options_.named_broadcast) settle_without_named_targets();
     if (result_.statistics.by_pass.contains("lower-operators")) drop_unused_import(model_, "com.microsoft");
+    // Folding may have taken an input's last reader.
+    if (options_.edits.drop_unused_inputs) drop_unused_inputs(model_);
     if (options_.explain) result_.explanations = explain_what_stayed(model_, simplifier_);
     rewriter_.collect_garbage();
     assign_names(model_);

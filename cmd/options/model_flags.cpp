@@ -91,7 +91,7 @@ void ModelFlags::add_interface_flags(CommandLine& command_line) {
   command_line.option("--bind", "NAME=VALUE", edits.bindings, "Make an input a constant, as in lr=0.01").by_name('=');
   command_line.option("--expose", "NAME", edits.exposed, "Make a constant an input, with its value as the default",
                       true);
-  command_line.option("--outputs", "A,B", edits.outputs, "Make these values the outputs", true);
+  command_line.option("--outputs", "A,B", edits.outputs, "Make these values the outputs; * and ? are wildcards", true);
   command_line.option("--from", "A,B", edits.from, "Make these inner values the inputs", true);
   command_line.option("--rename", "OLD=NEW", edits.renames, "Give an input, an output or another value a new name")
       .by_name('=');
@@ -118,7 +118,7 @@ void ModelFlags::add_rewriting_flags(CommandLine& command_line) {
   checking_passes(passes, options_).offers([] { return pass_names({"none"}); }).if_empty("none");
   Option& skip = command_line.option("--skip", "A,B", options_.skipped, "Run all but these", true);
   checking_passes(skip, options_).offers([] { return pass_names({}); });
-  command_line.option("--keep", "NODE", options_.kept, "Leave this node as it is");
+  command_line.option("--keep", "NODE", options_.kept, "Leave this node as it is; * and ? are wildcards");
   command_line.flag("--fast-math", options_.fast_math,
                     "Allow rewrites that can move an overflow, a NaN or the sign of a zero");
   command_line.flag("--approximate", options_.approximate,

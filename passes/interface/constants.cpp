@@ -1,8 +1,11 @@
 #include "passes/interface/constants.h"
 
+#include <algorithm>
+
 #include "ir/node_queries.h"
 #include "ir/shapes/inference.h"
 #include "passes/interface/declared_dims.h"
+#include "passes/interface/fill.h"
 #include "passes/interface/literal.h"
 #include "passes/interface/lookup.h"
 #include "passes/rewrite/direct_edits.h"
@@ -43,6 +46,22 @@ Value& as_initializer(Value& constant) {
   return initializer;
 }
 
+// Whether the text is one value, for a dynamic shape that the other inputs give at run time.
+bool fills_at_run_time(const Model& model, const Value& input, std::string_view text) {
+  const std::optional<DeclaredType>& type = input.declared->type;
+  if (!type || type->kind != TypeKind::kTensor || !type->shape || !is_one_value(text)) return false;
+  const auto open_dims = std::ssize(*type->shape) - std::ranges::count_if(*type->shape, &DeclaredDim::is_fixed);
+  if (open_dims == 0) return false;
+  const DeclaredDim* lone = dim_only_in(model, input);
+  if (lone == nullptr && opset_of(model.opsets) >= kFirstOpsetWithExpand) return true;
+  // There it is a list of one.
+  if (open_dims == 1) return false;
+  if (lone == nullptr) throw InputError("before opset 8 no value can fill a dynamic shape; fix its dims with --dim");
+  throw InputError(cat("one value cannot fill ", *type->shape, ", since no other input gives the size of ",
+                       lone->is_named() ? cat(quote(*lone->name), "; fix it with --dim")
+                                        : "a dim with no name; name or fix it with --input-shape"));
+}
+
 }  // namespace
 
 void bind_input(Model& model, std::string_view binding) {
@@ -50,6 +69,8 @@ void bind_input(Model& model, std::string_view binding) {
   const bool had_default = input->data || input->sparse_data;
   try {
     if (is_trained(model, *input)) throw InputError("the model's training graphs use it");
+    if (fills_at_run_time(model, *input, text))
+      return fill_input(model, *input, parse_element(text, input->declared->type->elem));
     input->data = std::make_shared<const Tensor>(parse_literal(text, input->declared->type.value_or(DeclaredType())));
   } catch (const InputError& error) {
     throw InputError(cat("--bind ", quote(input->name), ": ", error.what()));

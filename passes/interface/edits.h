@@ -8,7 +8,7 @@ namespace tensoropt {
 
 void edit_interface(Model& model, const InterfaceEdits& edits);
 
-// Marks nodes, named by their own name or by an output's, so that no rewrite touches them.
+// Marks nodes, by a name or a pattern for their own name or an output's, so that no rewrite touches them.
 void keep_nodes(Model& model, const std::vector<std::string>& names);
 
 }  // namespace tensoropt

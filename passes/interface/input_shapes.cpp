@@ -119,6 +119,15 @@ DimValues apply_shapes(Model& model, const std::vector<std::string>& texts) {
   return values;
 }
 
+// Nothing unless it is a name and a size.
+std::optional<std::pair<std::string, int64_t>> read_dim_setting(std::string_view text) {
+  const size_t equals = text.rfind('=');
+  int64_t size = 0;
+  if (equals == std::string_view::npos || !parse_integer(trim(text.substr(equals + 1)), size) || size < 0)
+    return std::nullopt;
+  return std::pair{std::string(trim(text.substr(0, equals))), size};
+}
+
 void apply_dims(Model& model, const std::vector<std::string>& texts, const DimValues& from_shapes) {
   const std::set<std::string> names = input_dim_names(model);
   DimValues values;
@@ -126,11 +135,9 @@ void apply_dims(Model& model, const std::vector<std::string>& texts, const DimVa
     if (value.is_fixed()) values.emplace(name, value);
   }
   for (const std::string_view text : texts) {
-    const size_t equals = text.rfind('=');
-    int64_t size = 0;
-    if (equals == std::string_view::npos || !parse_integer(trim(text.substr(equals + 1)), size) || size < 0)
-      throw InputError(cat("--dim needs a name and a size of 0 or more, as in batch=1, not ", quote(text)));
-    const std::string name(trim(text.substr(0, equals)));
+    const auto setting = read_dim_setting(text);
+    if (!setting) throw InputError(cat("--dim needs a name and a size of 0 or more, as in batch=1, not ", quote(text)));
+    const auto& [name, size] = *setting;
     if (!names.contains(name) && !values.contains(name)) {
       const char* remedy = "; leave it out if the dim is fixed already, and set unnamed dims with --input-shape";
       throw InputError(cat("--dim: no input has a dim named ", quote(name),
@@ -154,6 +161,11 @@ void check_default_fits(const Value& input) {
 void set_input_shapes(Model& model, const std::vector<std::string>& shapes, const std::vector<std::string>& dims) {
   apply_dims(model, dims, apply_shapes(model, shapes));
   for (const Value* input : model.graph.inputs()) check_default_fits(*input);
+}
+
+bool names_another_dim(std::string_view text, const std::set<std::string>& names) {
+  const auto setting = read_dim_setting(text);
+  return setting && !names.contains(setting->first);
 }
 
 }  // namespace tensoropt

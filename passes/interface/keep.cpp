@@ -1,6 +1,7 @@
 #include <map>
 
 #include "passes/interface/edits.h"
+#include "passes/interface/patterns.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -18,12 +19,20 @@ void keep_nodes(Model& model, const std::vector<std::string>& names) {
   });
   nodes.erase("");
   for (const std::string& name : names) {
-    if (!nodes.contains(name)) {
-      std::vector<std::string> known;
-      for (const auto& entry : nodes) known.push_back(entry.first);
-      throw InputError(cat("--keep: no node or node output is named ", quote(name), suggestion(name, known)));
+    std::vector<Node*> chosen;
+    if (nodes.contains(name)) {
+      chosen = nodes[name];
+    } else if (is_pattern(name)) {
+      for (const auto& [known, alike] : nodes) {
+        if (matches_pattern(name, known)) chosen.insert(chosen.end(), alike.begin(), alike.end());
+      }
     }
-    for (Node* node : nodes[name]) node->is_kept = true;
+    for (Node* node : chosen) node->is_kept = true;
+    if (!chosen.empty()) continue;
+    std::vector<std::string> known;
+    for (const auto& entry : nodes) known.push_back(entry.first);
+    throw InputError(cat("--keep: no node or node output ", is_pattern(name) ? "matches " : "is named ", quote(name),
+                         suggestion_or_nearest(name, known)));
   }
 }
 

@@ -162,4 +162,10 @@ Tensor parse_literal(std::string_view text, const DeclaredType& type) {
                            read_all(items, count, [&](const std::string& word) { return read_integer(word, elem); }));
 }
 
+bool is_one_value(std::string_view text) { return read_items(text).dims.empty(); }
+
+Tensor parse_element(std::string_view text, ElemType elem) {
+  return parse_literal(text, declare(Type::tensor(elem, Shape{1}))).reshaped({});
+}
+
 }  // namespace tensoropt

@@ -9,4 +9,9 @@ namespace tensoropt {
 // Throws InputError if it does not fit the shape, or the element type cannot hold a value.
 Tensor parse_literal(std::string_view text, const DeclaredType& type);
 
+// Whether the text is neither a list nor in brackets.
+bool is_one_value(std::string_view text);
+// Such a text as a scalar. Throws InputError.
+Tensor parse_element(std::string_view text, ElemType elem);
+
 }  // namespace tensoropt

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/interface/patterns.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -43,7 +44,7 @@ Value& main_graph_value(Model& model, std::string_view flag, std::string_view na
     throw InputError(
         cat(flag, ": ", quote(name), " is a node; did you mean its output ", quote(node.output().name), '?'));
   }
-  throw InputError(cat(flag, ": no value is named ", quote(name), suggestion(name, names)));
+  throw InputError(cat(flag, ": no value is named ", quote(name), suggestion_or_nearest(name, names)));
 }
 
 }  // namespace tensoropt
