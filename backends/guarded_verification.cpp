@@ -21,6 +21,7 @@ enum NoteKind : uint8_t {
   kOutput,
   kNumbers,
   kMismatch,
+  kPlace,
   kNote,
   kProblem,
   kVerdict
@@ -29,16 +30,18 @@ enum NoteKind : uint8_t {
 struct OutputNumbers {
   double absolute;
   double relative;
+  double cosine;
   uint64_t is_random;
 };
 
 void send_report(const Verification& report, const ChildProcess::Send& send) {
   for (const std::string& run : report.runs) send(kRun, run);
   for (const Verification::Output& output : report.outputs) {
-    const OutputNumbers numbers{output.worst.absolute, output.worst.relative, output.is_random};
+    const OutputNumbers numbers{output.worst.absolute, output.worst.relative, output.worst.cosine, output.is_random};
     send(kOutput, output.name);
     send(kNumbers, {reinterpret_cast<const char*>(&numbers), sizeof numbers});
     send(kMismatch, output.worst.mismatch);
+    send(kPlace, output.worst.place);
   }
   for (const std::string& note : report.notes) send(kNote, note);
   send(kProblem, report.problem);
@@ -52,10 +55,12 @@ void add_to_report(const ChildProcess::Note& note, Verification& report) {
     case kOutput: report.outputs.push_back({note.text}); break;
     case kNumbers:
       std::memcpy(&numbers, note.text.data(), sizeof numbers);
-      report.outputs.back().worst = {numbers.absolute, numbers.relative};
+      report.outputs.back().worst = {
+          .absolute = numbers.absolute, .relative = numbers.relative, .cosine = numbers.cosine};
       report.outputs.back().is_random = numbers.is_random != 0;
       break;
     case kMismatch: report.outputs.back().worst.mismatch = note.text; break;
+    case kPlace: report.outputs.back().worst.place = note.text; break;
     case kNote: report.notes.push_back(note.text); break;
     case kProblem: report.problem = note.text; break;
     default: report.verdict = static_cast<Verdict>(note.text[0]);

@@ -45,6 +45,7 @@ std::vector<Run> run_on_files(LoadedModel& session, const Model& model, const Ve
   std::vector<Run> runs;
   for (const std::string& file : options.input_files) {
     Run& run = runs.emplace_back(file, read_npz(file));
+    if (options.drops_inputs) drop_unknown_arrays(run.feed, model);
     check_feed(run.feed, model, file);
     round_to_bfloat16(run.feed, model);
     announce(options, true, file);
@@ -174,6 +175,12 @@ std::vector<ReferenceRun> run_reference(LoadedModel& loaded, Model& model, const
                                         const VerifyOptions& options) {
   return options.input_files.empty() ? run_on_samples(loaded, model, candidate, options)
                                      : run_on_files(loaded, model, options);
+}
+
+void drop_unknown_arrays(Feed& feed, const Model& model) {
+  std::set<std::string_view> names;
+  for (const Value* input : model.graph.inputs()) names.insert(input->name);
+  std::erase_if(feed, [&](const auto& array) { return !names.contains(array.first); });
 }
 
 std::string brief(const RunError& error) {

@@ -25,4 +25,7 @@ void announce(const VerifyOptions& options, bool is_reference, const std::string
 // On one line, and not too long.
 std::string brief(const RunError& error);
 
+// Those that are no input of the model.
+void drop_unknown_arrays(Feed& feed, const Model& model);
+
 }  // namespace tensoropt

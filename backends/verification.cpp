@@ -8,6 +8,7 @@
 #include "ir/dim/syntax.h"
 #include "ir/onnx/read.h"
 #include "ir/onnx/write.h"
+#include "ir/runtime/worst_figures.h"
 #include "ir/shapes/inference.h"
 #include "passes/pipeline.h"
 #include "support/text.h"
@@ -179,8 +180,7 @@ void compare_run(ReferenceRun& run, LoadedModel& candidate, const VerifyOptions&
     Verification::Output& output = report.outputs[i];
     lift(run.results[i], output.name, options);
     const Difference difference = compare_values(run.results[i], results[i], tolerance);
-    output.worst.absolute = std::max(output.worst.absolute, difference.absolute);
-    output.worst.relative = std::max(output.worst.relative, difference.relative);
+    keep_worst_figures(output.worst, difference);
     if (difference.mismatch.empty() || !output.worst.mismatch.empty()) continue;
     output.worst.mismatch = difference.mismatch;
     if (report.problem.empty())
@@ -205,6 +205,9 @@ Verification verify_models(const std::string& reference_path, const std::string&
   }
   std::vector<ReferenceRun> runs = reference_runs(reference, candidate.model(), options, report);
   if (runs.empty()) return report;
+  if (options.drops_inputs) {
+    for (ReferenceRun& run : runs) drop_unknown_arrays(run.feed, candidate.model());
+  }
   Tolerance tolerance = options.tolerance;
   tolerance.half_precision |= computes_in_half(reference.model());
   try {

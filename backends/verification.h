@@ -29,6 +29,8 @@ struct VerifyOptions {
   // If set, the candidate runs behind this command, as CommandBackend has it.
   std::string backend_command;
   bool backend_serves = false;
+  // Either model may lack inputs that the other, or a file, has.
+  bool drops_inputs = false;
 };
 
 struct Verification {

@@ -4,6 +4,8 @@
 #include "cmd/commands.h"
 #include "cmd/options/model_flags.h"
 #include "cmd/options/model_source.h"
+#include "cmd/options/shared_dims.h"
+#include "cmd/options/static_flags.h"
 #include "cmd/output/console.h"
 #include "passes/pipeline.h"
 #include "passes/prepare_for_audit.h"
@@ -49,6 +51,8 @@ void check_model(CheckedModel& checked, const Options& options, bool fail_on_cha
     Legality legality(effective_profile(options));
     legality.set_opset(opset_of(model->opsets));
     checked.unjudged = unjudged_nodes(*model, legality);
+    checked.partitions = find_partitions(*model, legality);
+    if (legality.profile().static_shapes) checked.static_flags = flags_for_static_inputs(*model);
     if (auto change = fail_on_change ? pending_change(*source.read(), options) : std::nullopt)
       checked.findings.push_back(std::move(*change));
   } catch (const InputError& error) {
@@ -78,8 +82,9 @@ int run_check(CommandLine& command_line) {
   command_line.footer(kExamples);
   if (!command_line.parse()) return kExitDone;
 
-  const Options options = flags.options();
-  CheckResults results{options.target.name};
+  Options options = flags.options();
+  share_dims_among(paths, options.edits);
+  CheckResults results{.target = options.target.name, .lists_every_problem = verbosity() == Verbosity::kVerbose};
   int status = kExitDone;
   for (const std::string& path : paths) {
     CheckedModel& model = results.models.emplace_back(CheckedModel{path});

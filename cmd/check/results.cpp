@@ -4,13 +4,18 @@
 #include <set>
 
 #include "cmd/output/escape.h"
+#include "cmd/output/finding_groups.h"
 #include "cmd/output/finding_json.h"
 #include "cmd/output/finding_text.h"
+#include "cmd/output/partitions.h"
 #include "cmd/output/table.h"
 #include "support/text.h"
 
 namespace tensoropt {
 namespace {
+
+// GitHub keeps no more annotations of a step, and a reader no more causes.
+constexpr size_t kMostGroups = 10;
 
 std::string outcome_of(const CheckedModel& model, const std::string& target) {
   if (!model.error.empty()) return "could not be checked";
@@ -39,6 +44,47 @@ std::string findings_text(const std::vector<Finding>& findings) {
   return cat(render_text(table), '\n', render_text(remedies), '\n');
 }
 
+std::string groups_text(const std::vector<FindingGroup>& groups) {
+  const size_t shown = std::min(groups.size(), kMostGroups);
+  std::string text;
+  bool hides_some = shown < groups.size();
+  for (const FindingGroup& group : std::span(groups).first(shown)) {
+    const Cell kind(group.first.kind, group.first.is_blocking ? Tone::kBad : Tone::kWarning);
+    text += cat(render_text(kind), ": ", escape_for_log(group.extent()), "\n  ", escape_for_log(group.example()),
+                "\n  ", escape_for_log("way out: " + group.first.remedy), '\n');
+    hides_some |= group.problems > 1;
+  }
+  if (shown < groups.size()) text += escape_for_log(other_causes_text(std::span(groups).subspan(shown))) + '\n';
+  return text + (hides_some ? "-v lists every problem.\n\n" : "\n");
+}
+
+// The last lines about a model.
+std::string verdict_text(const CheckedModel& model, const std::string& target) {
+  const bool has_refused_nodes =
+      std::ranges::any_of(model.findings, [](const Finding& finding) { return !finding.op.empty(); });
+  const bool tells_pieces = has_refused_nodes || (!model.findings.empty() && !model.static_flags.empty());
+  const std::string pieces = "As it is, the target would run " + partitions_text(model.partitions);
+  return cat(tells_pieces ? escape_for_log(pieces) + '\n' : "",
+             escape_for_log(cat(model.path, ": ", outcome_of(model, target))), '\n');
+}
+
+struct Annotation {
+  std::string kind;
+  std::string message;
+};
+
+std::vector<Annotation> annotations_by_cause(const CheckedModel& model, size_t most) {
+  const std::vector<FindingGroup> groups = group_findings(failures_of(model), model.static_flags);
+  std::vector<Annotation> annotations;
+  for (const FindingGroup& group : std::span(groups).first(std::min(groups.size(), most))) {
+    annotations.push_back(
+        {group.first.kind,
+         cat(group.example(), group.nodes.size() > 1 ? "; in all " + group.extent() : "", "; ", group.first.remedy)});
+  }
+  if (groups.size() > most) annotations.back().message += ". And " + other_causes_text(std::span(groups).subspan(most));
+  return annotations;
+}
+
 }  // namespace
 
 std::string check_text(const CheckResults& results) {
@@ -46,8 +92,14 @@ std::string check_text(const CheckResults& results) {
   for (const CheckedModel& model : results.models) {
     std::vector<Finding> listed = model.findings;
     listed.insert(listed.end(), model.unjudged.begin(), model.unjudged.end());
-    if (!listed.empty()) text += cat(text.empty() ? "" : "\n", findings_text(listed));
-    text += escape_for_log(cat(model.path, ": ", outcome_of(model, results.target))) + '\n';
+    if (!listed.empty()) {
+      text += cat(text.empty() ? "" : "\n", results.lists_every_problem
+                                                ? findings_text(listed)
+                                                : groups_text(group_findings(listed, model.static_flags)));
+    }
+    if (results.lists_every_problem && !model.static_flags.empty())
+      text += escape_for_log("To fix the dims: " + model.static_flags) + '\n';
+    text += verdict_text(model, results.target);
   }
   if (results.models.size() == 1) return text;
   return text + cat('\n', std::ranges::count_if(results.models, &CheckedModel::passed), " of ", results.models.size(),
@@ -61,6 +113,8 @@ std::string check_json(const CheckResults& results) {
                       {"passed", model.passed()},
                       {"violations", findings_json(model.findings)},
                       {"unjudged", findings_json(model.unjudged)}});
+    if (model.error.empty()) add_partitions_json(models.back(), model.partitions);
+    if (!model.static_flags.empty()) models.back()["static_flags"] = model.static_flags;
     if (!model.error.empty()) models.back()["error"] = model.error;
   }
   return render_json({{"format", 1},
@@ -97,6 +151,9 @@ std::string check_junit(const CheckResults& results) {
 }
 
 std::string check_github(const CheckResults& results) {
+  // The failing models share the annotations, so that the first cannot hide the rest.
+  const auto failing = static_cast<size_t>(std::ranges::count(results.models, false, &CheckedModel::passed));
+  const size_t share = std::max<size_t>(1, kMostGroups / std::max<size_t>(1, failing));
   std::string text;
   for (const CheckedModel& model : results.models) {
     const auto annotate = [&](const std::string& title, const std::string& message, std::string_view level = "error") {
@@ -106,9 +163,10 @@ std::string check_github(const CheckResults& results) {
     if (!model.is_strict && !model.unjudged.empty())
       annotate(cat("unjudged (", results.target, ')'), unjudged_text(model.unjudged), "warning");
     if (!model.error.empty()) annotate("could not be checked", model.error);
-    for (const Finding& finding : failures_of(model))
-      annotate(cat(finding.kind, " (", results.target, ')'), finding_text(finding));
-    text += escape_for_log(cat(model.path, ": ", outcome_of(model, results.target))) + '\n';
+    for (const auto& [kind, message] : annotations_by_cause(model, share))
+      annotate(cat(kind, " (", results.target, ')'), message);
+    if (results.lists_every_problem && !failures_of(model).empty()) text += findings_text(failures_of(model));
+    text += verdict_text(model, results.target);
   }
   return text;
 }

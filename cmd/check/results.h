@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "passes/target/finding.h"
+#include "passes/target/partitions.h"
 
 namespace tensoropt {
 
@@ -16,6 +17,9 @@ struct CheckedModel {
 
   std::vector<Finding> unjudged;
   bool is_strict = false;
+  Partitions partitions;
+  // For a target that wants static shapes: those that would give them.
+  std::string static_flags;
 
   bool passed() const { return findings.empty() && error.empty() && (!is_strict || unjudged.empty()); }
 };
@@ -23,6 +27,8 @@ struct CheckedModel {
 struct CheckResults {
   std::string target;
   std::vector<CheckedModel> models;
+  // If not, the text and the annotations go by cause.
+  bool lists_every_problem = false;
 };
 
 std::string check_text(const CheckResults& results);

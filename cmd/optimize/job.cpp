@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "backends/guarded_verification.h"
+#include "cmd/optimize/partitions.h"
 #include "cmd/output/console.h"
 #include "cmd/output/finding_text.h"
 #include "cmd/output/progress_bar.h"
@@ -81,6 +82,7 @@ void verify_result(const Job& job, const std::string& input, const std::string& 
                    Summary& summary) {
   if (job.logs_progress) log_progress();
   VerifyOptions verify = *job.verify;
+  verify.drops_inputs = job.options.edits.drop_unused_inputs;
   verify.assumptions = job.options.assumptions;
   verify.lifted = summary.result.lifted;
   // Each approximate node may add its bound, and what follows it may magnify that.
@@ -104,10 +106,11 @@ Summary run_job(const Job& job) {
   const std::unique_ptr<Model> model = read_model(job.input);
   summary.before = {job.input, count_nodes(*model), size_on_disk(job.input, *model)};
 
-  // Verifying reads the input again, which a pipe does not allow.
+  // Verifying and counting partitions read the input again, which a pipe does not allow.
   std::optional<StagedModel> copy;
-  if (job.verify && is_stream(job.input)) copy.emplace(*model, "");
+  if (is_stream(job.input) && (job.verify || may_be_split(job.options))) copy.emplace(*model, "");
   const std::string input = copy ? copy->path() : job.input;
+  summary.before.partitions = partitions_before(*model, input, job.options);
   std::optional<StagedModel> edited;
   Options options = job.options;
   if (job.verify) options.after_edits = [&](Model& with_edits) { edited.emplace(with_edits, ""); };
@@ -118,6 +121,7 @@ Summary run_job(const Job& job) {
     throw InputError(cat(printable(job.input), ": ", error.what()));
   }
   summary.after = {job.output, count_nodes(*model)};
+  summary.after.partitions = partitions_after(*model, job.options);
   summary.warnings = model->warnings;
   log_warnings(summary.warnings);
   log_findings(job, summary);

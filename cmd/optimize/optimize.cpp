@@ -7,6 +7,7 @@
 #include "cmd/optimize/job.h"
 #include "cmd/options/file_guard.h"
 #include "cmd/options/model_flags.h"
+#include "cmd/options/shared_dims.h"
 #include "cmd/output/console.h"
 #include "cmd/output/progress_bar.h"
 #include "ir/runtime/session.h"
@@ -163,6 +164,7 @@ int run_optimize(CommandLine& command_line) {
   if (command_line.is_given("verify") ? verify : verify_flags.any_given()) job.verify = verify_flags.options();
   if (is_standard_output(to.output) || is_standard_output(to.summary)) send_results_to_standard_error();
   if (to.folder.empty()) return optimize_one(job, inputs[0], to);
+  share_dims_among(inputs, job.options.edits);
   const auto asked = static_cast<size_t>(at_once.value_or(0));
   return optimize_many(job, inputs, to, asked > 0 ? asked : std::max(1U, std::thread::hardware_concurrency()));
 }

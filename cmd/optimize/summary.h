@@ -8,6 +8,7 @@
 #include "backends/bisect.h"
 #include "backends/verification.h"
 #include "passes/pipeline.h"
+#include "passes/target/partitions.h"
 
 namespace tensoropt {
 
@@ -16,6 +17,7 @@ struct Summary {
     std::string path;
     std::map<std::string, int64_t> nodes;
     uint64_t bytes = 0;
+    Partitions partitions;
 
     int64_t node_count() const;
   };

@@ -2,17 +2,20 @@
 
 #include "cmd/optimize/summary.h"
 #include "cmd/output/finding_json.h"
+#include "cmd/output/partitions.h"
 #include "cmd/output/verification.h"
 
 namespace tensoropt {
 namespace {
 
 Json side_json(const Summary::Side& side, int64_t opset) {
-  return {{"path", side.path},
-          {"nodes", side.node_count()},
-          {"bytes", side.bytes},
-          {"opset", opset},
-          {"operators", side.nodes}};
+  Json json{{"path", side.path},
+            {"nodes", side.node_count()},
+            {"bytes", side.bytes},
+            {"opset", opset},
+            {"operators", side.nodes}};
+  add_partitions_json(json, side.partitions);
+  return json;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "cmd/optimize/summary.h"
 #include "cmd/output/escape.h"
 #include "cmd/output/finding_text.h"
+#include "cmd/output/partitions.h"
 #include "cmd/output/table.h"
 #include "cmd/output/verification.h"
 #include "support/text.h"
@@ -40,6 +41,10 @@ Table node_table(const Summary& summary) {
   table.rows.push_back({{"nodes", Tone::kStrong}, cat(before), cat(after), change(before, after)});
   table.rows.push_back(
       {{"size", Tone::kStrong}, format_bytes(summary.before.bytes), format_bytes(summary.after.bytes)});
+  if (summary.before.partitions.count != 1 || summary.after.partitions.count != 1) {
+    table.rows.push_back(
+        {{"partitions", Tone::kStrong}, cat(summary.before.partitions.count), cat(summary.after.partitions.count)});
+  }
   if (summary.result.opset_after != summary.result.opset_before) {
     table.rows.push_back({{"opset", Tone::kStrong},
                           cat(summary.result.opset_before),
@@ -73,6 +78,8 @@ std::string summary_text(const Summary& summary) {
   if (!summary.result.lifted.empty())
     text += cat("Now of shape [1]: ", printable(join(summary.result.lifted, ", ")), '\n');
   if (!summary.result.unjudged.empty()) text += escape_for_log(unjudged_text(summary.result.unjudged)) + '\n';
+  if (summary.after.partitions.count > 1)
+    text += escape_for_log("The target would run " + partitions_text(summary.after.partitions)) + '\n';
   if (!summary.is_written) return text + "Nothing was written.\n";
   return text + cat("Wrote ", summary.after.path == "-" ? "standard output" : printable(summary.after.path),
                     summary.data_file.empty() ? "" : " and " + printable(summary.data_file), " for target ",

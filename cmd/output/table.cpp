@@ -62,6 +62,10 @@ std::string aligned(const Table& table, bool colour) {
 
 std::string render_text(const Table& table) { return aligned(table, results_take_colour()); }
 
+std::string render_text(const Cell& cell) {
+  return coloured({escape_for_log(cell.text), results_take_colour() ? cell.tone : Tone::kPlain});
+}
+
 std::string render_plain_text(const Table& table) { return aligned(table, false); }
 
 std::string render_markdown(const Table& table) {

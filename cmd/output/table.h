@@ -29,6 +29,7 @@ struct Table {
 
 // Aligned for a terminal, and in colour if results go to one.
 std::string render_text(const Table& table);
+std::string render_text(const Cell& cell);
 // The same with no colour, for a file.
 std::string render_plain_text(const Table& table);
 std::string render_markdown(const Table& table);

@@ -1,6 +1,7 @@
 #include "cmd/output/verification.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "cmd/output/json.h"
 #include "cmd/output/table.h"
@@ -11,11 +12,17 @@ namespace tensoropt {
 std::string verification_text(const Verification& verification) {
   if (verification.runs.empty())
     return verification.verdict == Verification::Verdict::kNotRun ? "Not verified.\n" : "The models differ.\n";
-  Table table{{{"output"}, {"worst absolute error", true}, {"worst relative error", true}, {"verdict"}}};
+  Table table{{{"output"},
+               {"worst absolute error", true},
+               {"at"},
+               {"worst relative error", true},
+               {"cosine", true},
+               {"verdict"}}};
   for (const Verification::Output& output : verification.outputs) {
     const Cell agrees = output.is_random ? Cell("equal, on the same noise", Tone::kGood) : Cell("equal", Tone::kGood);
     table.rows.push_back(
-        {output.name, format_number(output.worst.absolute), format_number(output.worst.relative),
+        {output.name, format_number(output.worst.absolute), output.worst.place, format_number(output.worst.relative),
+         std::isnan(output.worst.cosine) ? "" : format_number(output.worst.cosine, 7),
          output.worst.mismatch.empty() ? agrees : Cell("differs: " + output.worst.mismatch, Tone::kBad)});
   }
   std::vector<std::string> labels = verification.runs;
@@ -36,7 +43,9 @@ Json verification_json(const Verification& verification) {
                        {"equal", output.worst.mismatch.empty()},
                        {"random", output.is_random},
                        {"absolute_error", output.worst.absolute},
-                       {"relative_error", output.worst.relative}});
+                       {"relative_error", output.worst.relative},
+                       {"cosine", output.worst.cosine},
+                       {"place", output.worst.place.empty() ? Json() : Json::parse(output.worst.place)}});
   }
   return {{"format", 1},
           {"verdict", kVerdicts[static_cast<size_t>(verification.verdict)]},

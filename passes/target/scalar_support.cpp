@@ -45,6 +45,7 @@ struct Statement {
   ScalarSupport support;
   const Provenance* provenance;  // null if only ONNX speaks
   bool names_the_operator;
+  bool has_other_reason = false;
 };
 
 // What the profile says of one operand, from the most specific level that speaks of it.
@@ -61,6 +62,9 @@ Statement statement_on(const Node& node, Operand operand, const Legality& legali
     const auto own = entry->operands.find(operand);
     if (own != entry->operands.end() && own->second.limits.scalar)
       return {*own->second.limits.scalar, &own->second.provenance, true};
+    // A probe says yes if the cases that it could try passed, and has reasons only for what failed, such as a rank.
+    if (entry->limits.scalar == ScalarSupport::kYes && entry->provenance.evidence == Evidence::kMeasured)
+      return {ScalarSupport::kYes, &entry->provenance, false, true};
     if (entry->limits.scalar) return {*entry->limits.scalar, &entry->provenance, true};
   }
   const ScalarSupport overall = profile.limits.scalar.value_or(ScalarSupport::kYes);
@@ -90,6 +94,7 @@ OperandSupport judge_operand(const Node& node, Operand operand, const Legality& 
     return judged(Verdict::kNo, from_onnx(why_onnx_refuses(node)));
   if (!is_known) return judged(Verdict::kUnknown, kNobodyKnows);
   Provenance provenance = stated.provenance != nullptr ? *stated.provenance : from_onnx("");
+  if (stated.has_other_reason) provenance.reason.clear();
   if (stated.support == ScalarSupport::kYes) {
     return judged(Verdict::kYes, provenance,
                   impossible || node.schema == nullptr ? "the backend takes it" : why_onnx_allows(node, operand));
