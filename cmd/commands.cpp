@@ -7,8 +7,10 @@ namespace tensoropt {
 const std::vector<Command>& named_commands() {
   static const std::vector<Command> kCommands{
       {"check", "List what a target refuses in each model, and fail if there is any", run_check},
-      {"report", "Show which operators take scalars, on a target or in a model", run_report},
+      {"report", "Show where a model runs, and which operators take scalars", run_report},
       {"verify", "Run two models in ONNX Runtime and compare their results", run_verify},
+      {"inspect", "Show a model's interface, operators, parameters, multiply-adds and memory", run_inspect},
+      {"diff", "List what changed between two models, and fail if anything did", run_diff},
       {"shapes", "Print each value's inferred type and shape", run_shapes},
       {"probe", "Measure a backend and write its profile", run_probe},
       {"targets", "List the built-in targets", run_targets},

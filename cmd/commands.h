@@ -15,6 +15,8 @@ int run_optimize(CommandLine& command_line);
 int run_check(CommandLine& command_line);
 int run_report(CommandLine& command_line);
 int run_verify(CommandLine& command_line);
+int run_inspect(CommandLine& command_line);
+int run_diff(CommandLine& command_line);
 int run_shapes(CommandLine& command_line);
 int run_probe(CommandLine& command_line);
 int run_targets(CommandLine& command_line);

@@ -1,7 +1,7 @@
 #include "cmd/commands.h"
 #include "cmd/options/model_flags.h"
 #include "cmd/output/console.h"
-#include "cmd/output/json.h"
+#include "cmd/output/dims_json.h"
 #include "cmd/output/table.h"
 #include "ir/onnx/read.h"
 #include "ir/shapes/lost_shapes.h"
@@ -34,13 +34,6 @@ std::vector<Row> list_values(Model& model) {
     });
   });
   return rows;
-}
-
-Json dims_json(const std::optional<Shape>& dims) {
-  if (!dims) return nullptr;
-  Json list = Json::array();
-  for (const Dim dim : *dims) list.push_back(dim.is_constant() ? Json(dim.value()) : Json(to_string(dim)));
-  return list;
 }
 
 Json row_json(const Row& row) {

@@ -33,6 +33,12 @@ std::string tally(const std::vector<std::string>& items, size_t most) {
   return join(parts, ", ");
 }
 
+std::string clipped(std::string_view text, size_t most) {
+  if (text.size() <= most) return std::string(text);
+  while (most > 0 && (static_cast<unsigned char>(text[most]) & 0xc0U) == 0x80) --most;
+  return cat(text.substr(0, most), "...");
+}
+
 std::string with_separators(int64_t number) {
   std::string text = cat(number);
   for (ptrdiff_t at = std::ssize(text) - 3; at > (number < 0 ? 1 : 0); at -= 3)

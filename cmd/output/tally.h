@@ -15,6 +15,9 @@ std::string first_few(const std::vector<std::string>& items, size_t most = 3);
 // "12 Erf, 3 Shape": how often each occurs, the commonest first.
 std::string tally(const std::vector<std::string>& items, size_t most = 8);
 
+// The start of a long text, and "...".
+std::string clipped(std::string_view text, size_t most = 100);
+
 // "1,234,567"
 std::string with_separators(int64_t number);
 

@@ -4,12 +4,14 @@
 #include <set>
 #include <unordered_map>
 
+#include "cmd/options/static_flags.h"
 #include "cmd/report/unread_weights.h"
 #include "passes/pipeline.h"
 #include "passes/prepare_for_audit.h"
 #include "passes/registry.h"
 #include "passes/rewrite/pass.h"
 #include "passes/target/audit.h"
+#include "passes/target/partitions.h"
 #include "support/text.h"
 
 namespace tensoropt {
@@ -37,10 +39,15 @@ class Trial {
   Census run() {
     prepare_for_audit(model_, options_);
     options_.edits = {};
+    census_.unjudged = unjudged_nodes(model_, legality_);
+    census_.partitions = find_partitions(model_, legality_).count;
+    if (legality_.profile().static_shapes) census_.static_flags = flags_for_static_inputs(model_);
     record_nodes();
     census_.unread_weights = leave_large_weights_unread(model_);
     options_.on_rewrite = [&](const Options::Rewrite& rewrite) { note(rewrite); };
-    std::vector<Finding> remaining = optimize(model_, options_).findings;
+    Result result = optimize(model_, options_);
+    std::vector<Finding>& remaining = result.findings;
+    note_state_after(std::move(result.unjudged));
     decide_fates();
     set_aside_untried(remaining);
     for (Finding& finding : remaining) attribute(finding);
@@ -55,6 +62,7 @@ class Trial {
     std::vector<NodeRecord>& records = census_.records;
     for (const auto& [node, finding] : complaints) {
       if (node == nullptr) records.push_back({.name = finding.node, .findings = {finding}});
+      census_.refused.push_back(finding);
     }
     std::unordered_map<const Node*, size_t> indices;
     const auto is_scalar = [](const Value* value) { return value != nullptr && value->is_scalar(); };
@@ -69,6 +77,15 @@ class Trial {
     for (const auto& [node, finding] : complaints) {
       if (node != nullptr) records[indices.at(node)].findings.push_back(finding);
     }
+  }
+
+  void note_state_after(std::vector<Finding> unjudged) {
+    legality_.set_opset(opset_of(model_.opsets));
+    census_.partitions_after = find_partitions(model_, legality_).count;
+    for (Finding& finding : unjudged) {
+      if (const NodeRecord* record = tagged_in(finding.node)) finding.node = record->name;
+    }
+    census_.unjudged_after = std::move(unjudged);
   }
 
   // `text` is a node's name, or its description.
@@ -123,7 +140,8 @@ class Trial {
       NodeRecord* record = tagged_in(finding.node);
       if (record != nullptr && has_kind(*record, finding)) record->fate = Fate::kNotTried;
     }
-    std::erase_if(remaining, [&](const Finding& finding) { return unproven.contains({finding.node, finding.reason}); });
+    const auto is_unproven = [&](const Finding& finding) { return unproven.contains({finding.node, finding.reason}); };
+    census_.has_untried = std::erase_if(remaining, is_unproven) > 0;
   }
 
   // A node inside a wrap has no name, but is known by its operator and its fault.

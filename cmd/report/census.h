@@ -43,6 +43,16 @@ struct Census {
   std::vector<Finding> remaining;
   // How many large weights the trial left unread.
   int64_t unread_weights = 0;
+  // All that the target refuses in the model as it is.
+  std::vector<Finding> refused;
+  std::vector<Finding> unjudged;
+  std::vector<Finding> unjudged_after;
+  int64_t partitions = 0;
+  int64_t partitions_after = 0;
+  // For a target that wants static shapes: those that would give them.
+  std::string static_flags;
+  // Some node stays illegal unless an unread weight folds.
+  bool has_untried = false;
 
   std::map<std::string, OperatorCounts> by_operator() const;
 };

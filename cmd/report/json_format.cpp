@@ -1,4 +1,5 @@
 #include "cmd/output/finding_json.h"
+#include "cmd/report/outlook.h"
 #include "cmd/report/report.h"
 
 namespace tensoropt {
@@ -49,6 +50,9 @@ void add_census(Json& target, const Census& census) {
   target["nodes"] = std::move(nodes);
   target["remaining"] = findings_json(census.remaining);
   target["unread_weights"] = census.unread_weights;
+  target["runs"] = kOutlooks[static_cast<size_t>(outlook_of(census))];
+  target["why"] = outlook_reason(census);
+  target["partitions"] = {{"before", census.partitions}, {"after", census.partitions_after}};
 }
 
 }  // namespace

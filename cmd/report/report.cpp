@@ -19,7 +19,7 @@ namespace {
 constexpr const char* kExamples = R"(Examples:
   tensoropt report --target webnn
   tensoropt report --op Gather --target webnn --target coreml
-  tensoropt report -o support.html
+  tensoropt report model.onnx -o report.html
   tensoropt report --lowerings --op Gelu
   tensoropt report model.onnx --target opencv4 --dim batch=1)";
 
@@ -116,7 +116,8 @@ int run_report(CommandLine& command_line) {
   command_line.allow_config_file();
   command_line.group("Target");
   command_line
-      .option("--target", "NAME|FILE", targets, "May be repeated (default: all built-in targets; with a model, onnx)")
+      .option("--target", "NAME|FILE", targets,
+              "May be repeated (default: all built-in targets; with a model, and not in HTML, onnx)")
       .file()
       .offers(builtin_profile_names);
   flags.add_form_flags(command_line);
@@ -142,7 +143,7 @@ int run_report(CommandLine& command_line) {
   }
   if (targets.empty()) {
     report.is_overview = report.model.empty() && wanted_operators.empty();
-    targets = report.model.empty() ? builtin_profile_names() : std::vector<std::string>{"onnx"};
+    targets = report.model.empty() || format == "html" ? builtin_profile_names() : std::vector<std::string>{"onnx"};
     std::ranges::sort(targets);
     std::ranges::stable_partition(targets, [](const std::string& name) { return name == "onnx"; });
   }

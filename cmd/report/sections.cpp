@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "cmd/report/outlook.h"
 #include "cmd/report/unread_weights.h"
 #include "support/text.h"
 
@@ -81,6 +82,17 @@ Section counts_section(const TargetReport& target, const std::string& model) {
   if (target.census->unread_weights > 0) {
     section.notes.push_back(cat("Weights over ", format_bytes(kLargestWeightRead), " were not read (",
                                 target.census->unread_weights, "), so a real run may fold and fuse more."));
+  }
+  return section;
+}
+
+Section outlook_section(const Report& report) {
+  constexpr std::array kTones{Tone::kGood, Tone::kGood, Tone::kWarning, Tone::kBad};
+  Section section{cat("Does ", report.model, " run there?"), {{{"target"}, {"runs"}, {"why"}}}};
+  for (const TargetReport& target : report.targets) {
+    const auto outlook = static_cast<size_t>(outlook_of(*target.census));
+    section.table.rows.push_back(
+        {target.name, {std::string(kOutlooks[outlook]), kTones[outlook]}, outlook_reason(*target.census)});
   }
   return section;
 }
@@ -164,7 +176,8 @@ std::vector<Section> model_sections(const TargetReport& target, const std::strin
 
 std::vector<Section> sections_of(const Report& report) {
   std::vector<Section> sections;
-  if (report.model.empty() && report.targets.size() > 1) sections.push_back(matrix_section(report));
+  if (report.targets.size() > 1)
+    sections.push_back(report.model.empty() ? matrix_section(report) : outlook_section(report));
   if (report.is_overview) return sections;
   for (const TargetReport& target : report.targets) {
     std::ranges::move(target.census ? model_sections(target, report.model, report.lists_every_node)

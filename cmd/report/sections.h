@@ -1,17 +1,10 @@
 // A report as headed tables, which the formats for reading share.
 #pragma once
 
-#include "cmd/output/table.h"
+#include "cmd/output/section.h"
 #include "cmd/report/report.h"
 
 namespace tensoropt {
-
-// The text is raw, as in a Cell.
-struct Section {
-  std::string title;
-  Table table;  // left out if it has no rows
-  std::vector<std::string> notes;
-};
 
 std::vector<Section> sections_of(const Report& report);
 // For a target that has a census.

@@ -1,30 +1,14 @@
-#include "cmd/output/escape.h"
+
 #include "cmd/report/sections.h"
 #include "support/text.h"
 
 namespace tensoropt {
 
 std::string report_text(const Report& report, bool may_colour) {
-  std::vector<std::string> blocks;
-  for (const Section& section : sections_of(report)) {
-    blocks.push_back(escape_for_log(section.title) + '\n');
-    if (!section.table.rows.empty())
-      blocks.push_back(may_colour ? render_text(section.table) : render_plain_text(section.table));
-    if (!section.table.rows.empty() && !section.notes.empty()) blocks.emplace_back();
-    for (const std::string& note : section.notes) blocks.back() += escape_for_log(note) + '\n';
-  }
-  return join(blocks, "\n");
+  return sections_text(sections_of(report), may_colour);
 }
 
-std::string report_markdown(const Report& report) {
-  std::vector<std::string> blocks;
-  for (const Section& section : sections_of(report)) {
-    blocks.push_back(cat("## ", escape_for_markdown(section.title), '\n'));
-    if (!section.table.rows.empty()) blocks.push_back(render_markdown(section.table));
-    for (const std::string& note : section.notes) blocks.push_back(escape_for_markdown(note) + '\n');
-  }
-  return join(blocks, "\n");
-}
+std::string report_markdown(const Report& report) { return sections_markdown(sections_of(report)); }
 
 std::string report_csv(const Report& report) {
   Table table{{{"target"}, {"op"}, {"native"}, {"scalar"}, {"reason"}, {"evidence"}, {"source"}}};
