@@ -7,6 +7,7 @@
 #include "cmd/options/shared_dims.h"
 #include "cmd/options/static_flags.h"
 #include "cmd/output/console.h"
+#include "cmd/output/finding_groups.h"
 #include "passes/pipeline.h"
 #include "passes/prepare_for_audit.h"
 #include "passes/target/audit.h"
@@ -52,7 +53,8 @@ void check_model(CheckedModel& checked, const Options& options, bool fail_on_cha
     legality.set_opset(opset_of(model->opsets));
     checked.unjudged = unjudged_nodes(*model, legality);
     checked.partitions = find_partitions(*model, legality);
-    if (legality.profile().static_shapes) checked.static_flags = flags_for_static_inputs(*model);
+    if (std::ranges::any_of(checked.findings, is_dynamic_input))
+      checked.static_flags = flags_for_static_inputs(source, options);
     if (auto change = fail_on_change ? pending_change(*source.read(), options) : std::nullopt)
       checked.findings.push_back(std::move(*change));
   } catch (const InputError& error) {

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <string>
-
-#include "ir/model.h"
+#include "cmd/options/model_source.h"
+#include "passes/rewrite/options.h"
 
 namespace tensoropt {
 
-// "--dim batch=1 --input-shape x:1,3", quoted for a shell: the flags that make every input static, each dim at the
-// least size that the model is known to need. Shapes must be inferred.
-std::string flags_for_static_inputs(const Model& model);
+// "--dim batch=1 --input-shape x:1,3", quoted for a shell: what `options` lack to make every input static, at small
+// sizes that the model's shapes allow.
+std::string flags_for_static_inputs(ModelSource& source, Options options);
 
 }  // namespace tensoropt

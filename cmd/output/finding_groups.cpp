@@ -13,8 +13,6 @@ namespace {
 
 std::string_view before(std::string_view text, std::string_view mark) { return text.substr(0, text.find(mark)); }
 
-bool is_dynamic_input(const Finding& finding) { return finding.kind == "dynamic" && finding.op.empty(); }
-
 // The reason without its operand: of "its input 'x' (int64[2]) is over rank 4" remains "is over rank 4".
 std::string cause_of(const Finding& finding) {
   if (finding.kind == "mistyped") return "";

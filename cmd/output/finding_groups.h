@@ -7,6 +7,8 @@
 
 namespace tensoropt {
 
+inline bool is_dynamic_input(const Finding& finding) { return finding.kind == "dynamic" && finding.op.empty(); }
+
 struct FindingGroup {
   // It stands for the others.
   Finding first;

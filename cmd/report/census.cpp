@@ -4,7 +4,6 @@
 #include <set>
 #include <unordered_map>
 
-#include "cmd/options/static_flags.h"
 #include "cmd/report/unread_weights.h"
 #include "passes/pipeline.h"
 #include "passes/prepare_for_audit.h"
@@ -41,7 +40,7 @@ class Trial {
     options_.edits = {};
     census_.unjudged = unjudged_nodes(model_, legality_);
     census_.partitions = find_partitions(model_, legality_).count;
-    if (legality_.profile().static_shapes) census_.static_flags = flags_for_static_inputs(model_);
+
     record_nodes();
     census_.unread_weights = leave_large_weights_unread(model_);
     options_.on_rewrite = [&](const Options::Rewrite& rewrite) { note(rewrite); };

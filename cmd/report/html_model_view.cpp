@@ -62,18 +62,25 @@ std::string tables_html(const TargetReport& target, const std::string& model) {
   return html;
 }
 
+std::string figures_html(const TargetReport& target) {
+  const Census& census = *target.census;
+  if (census.refused.empty()) return "";
+  return cat("<p><b>", escape_for_xml(target.name), "</b>: ", counted(census.refused.size(), "problem"),
+             " now, <span class=\"key ", census.remaining.empty() ? "yes" : "no", "\">", census.remaining.size(),
+             " after optimizing</span>. Pieces that it would run: ", census.partitions, " now, ",
+             census.partitions_after, " after.</p>\n");
+}
+
 std::string target_html(const Report& report, size_t index) {
   const TargetReport& target = report.targets[index];
   const Census& census = *target.census;
   const size_t outlook = outlook_index(target);
   const std::string_view details = report.targets.size() == 1 ? "<details open>" : "<details>";
-  const std::string pieces = census.refused.empty() ? ""
-                                                    : cat("<p>Pieces that the target would run: ", census.partitions,
-                                                          " now, ", census.partitions_after, " after tensoropt.</p>\n");
+
   return cat("<section id=\"target-", index, "\">", details, "<summary><strong>", escape_for_xml(target.name),
              "</strong> <span class=\"key ", kColours[outlook], "\">", kHeadings[outlook], "</span> ",
              escape_for_xml(outlook_reason(census)), "</summary>\n<p class=\"faint\">",
-             escape_for_xml(target.description), "</p>\n", pieces,
+             escape_for_xml(target.description), "</p>\n", figures_html(target),
              causes_html("Left after tensoropt", census.remaining, census, true),
              causes_html("Unjudged after tensoropt", census.unjudged_after, census, true),
              causes_html("Refused now", census.refused, census, false), details, "<summary>Every node</summary>\n",

@@ -8,7 +8,9 @@
 #include "cmd/options/file_guard.h"
 #include "cmd/options/model_flags.h"
 #include "cmd/options/model_source.h"
+#include "cmd/options/static_flags.h"
 #include "cmd/output/console.h"
+#include "cmd/output/finding_groups.h"
 #include "cmd/report/lowerings.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -83,7 +85,9 @@ void add_censuses(Report& report, const std::vector<Profile>& profiles, Options 
     const auto model = source.read();
     options.target = profiles[i];
     try {
-      report.targets[i].census = take_census(*model, options);
+      Census& census = report.targets[i].census.emplace(take_census(*model, options));
+      if (std::ranges::any_of(census.refused, is_dynamic_input))
+        census.static_flags = flags_for_static_inputs(source, options);
     } catch (const InputError& error) {
       throw InputError(cat(printable(report.model), ": ", error.what()));
     }

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Any, overload
 
 from ._inputs import with_input_files
 from ._models import as_argument, as_file, import_onnx
-from ._options import ModelOptions, OptimizeOptions, RewritingOptions, VerifyOptions, to_flags
+from ._options import (
+    FileOptions,
+    InterfaceOptions,
+    ModelOptions,
+    OptimizeOptions,
+    RewritingOptions,
+    VerifyOptions,
+    to_flags,
+)
 from ._program import run
 
 if TYPE_CHECKING:
@@ -40,6 +48,9 @@ class CheckResult:
     violations: list[Violation]
     # The nodes of which the profile says nothing, each with its "op", "node" and "reason".
     unjudged: list[dict[str, str]] = field(default_factory=list)
+    # How many pieces the target would run, and the nodes between them, each with its "op" and "node".
+    partitions: int = 1
+    splits: list[dict[str, str]] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return self.passed
@@ -80,7 +91,7 @@ def check(
     with TemporaryDirectory(prefix="tensoropt-") as folder:
         (checked,) = run(["check", as_file(model, folder), *flags], may_fail_check=True)["models"]
     violations = [Violation(*(each[part.name] for part in fields(Violation))) for each in checked["violations"]]
-    return CheckResult(checked["passed"], violations, checked["unjudged"])
+    return CheckResult(checked["passed"], violations, checked["unjudged"], checked["partitions"], checked["splits"])
 
 
 def report(
@@ -97,6 +108,19 @@ def report(
         return run(
             ["report", *paths, "--output=-", *to_flags({"target": target, "op": op, "lowerings": lowerings, **options})]
         )
+
+
+def inspect(model: Model, *, top: int | None = None, **options: Unpack[InterfaceOptions]) -> dict[str, Any]:
+    """Returns the model's interface, operators, parameters, multiply-adds and peak memory."""
+    with TemporaryDirectory(prefix="tensoropt-") as folder:
+        return run(["inspect", as_file(model, folder), *to_flags({"top": top, **options})])
+
+
+def diff(original: Model, candidate: Model, **options: Unpack[FileOptions]) -> dict[str, Any]:
+    """Returns whether the models are "equal", and the "changes". Models that differ raise nothing."""
+    with TemporaryDirectory(prefix="tensoropt-") as folder:
+        paths = [as_file(original, folder, "original.onnx"), as_file(candidate, folder, "candidate.onnx")]
+        return run(["diff", *paths, *to_flags(options)], may_fail_check=True)
 
 
 def verify(

@@ -1,4 +1,4 @@
-"""The program's options as keywords: --lift-io is lift_io."""
+"""The program's options as keywords: --lift-io is lift_io, and --from is from_."""
 
 from __future__ import annotations
 
@@ -13,9 +13,7 @@ class FileOptions(TypedDict, total=False):
     config: str | os.PathLike[str]
 
 
-class ModelOptions(FileOptions, total=False):
-    broadcast: Literal["implicit", "same-rank", "explicit", "flag"]
-    lift_io: bool
+class InterfaceOptions(FileOptions, total=False):
     input_shape: Mapping[str, Sequence[int | str]]
     dim: Mapping[str, int]
     assume: Sequence[str]
@@ -23,6 +21,14 @@ class ModelOptions(FileOptions, total=False):
     expose: Sequence[str]
     outputs: Sequence[str]
     freeze_initializers: bool
+    from_: Sequence[str]
+    rename: Mapping[str, str]
+    drop_unused_inputs: bool
+
+
+class ModelOptions(InterfaceOptions, total=False):
+    broadcast: Literal["implicit", "same-rank", "explicit", "flag"]
+    lift_io: bool
 
 
 class RewritingOptions(ModelOptions, total=False):
@@ -95,7 +101,7 @@ def _literal(value: Any, is_inner: bool = False) -> str:
 def to_flags(options: Mapping[str, Any]) -> list[str]:
     flags = []
     for name, value in options.items():
-        flag = "--" + name.replace("_", "-")
+        flag = "--" + name.rstrip("_").replace("_", "-")
         if value is None:
             continue
         if isinstance(value, bool):

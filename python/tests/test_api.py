@@ -111,6 +111,32 @@ def test_report():
     assert tensoropt.report(onnx.load(EXAMPLE), op=["Sigmoid"])["targets"][0]["operators"][0]["scalar_nodes"] == 1
 
 
+def test_inspect():
+    model = parse("y = MatMul(x, w)", "(float[n,2] x) => (float[n,2] y) <float[2,2] w = {1, 2, 3, 4}>")
+    assert tensoropt.inspect(model)["macs"] == "4*n"
+    figures = tensoropt.inspect(model, dim={"n": 5}, top=0)
+    assert (figures["parameters"], figures["macs"], figures["costliest_nodes"]) == (4, 20, [])
+
+
+def test_diff():
+    assert tensoropt.diff(EXAMPLE, onnx.load(EXAMPLE))["equal"]
+    changes = tensoropt.diff(parse("y = Relu(x)"), parse("y = Tanh(x)"))["changes"]
+    assert [(each["before"], each["after"]) for each in changes if each["area"] == "nodes"] == [("Relu", "Tanh")]
+
+
+def test_a_model_is_cut_and_renamed():
+    model = parse("h = Relu(x) y = Neg(h)", "(float[n,2] x, float unread) => (float[n,2] y)")
+    half = tensoropt.optimize(model, from_=["h"], rename={"h": "hidden"}, verify=True)
+    assert ([each.name for each in half.graph.input], operators(half)) == (["hidden"], ["Neg"])
+    assert len(tensoropt.optimize(model, drop_unused_inputs=True).graph.input) == 1
+
+
+def test_check_counts_partitions(tmp_path):
+    (tmp_path / "t.toml").write_text("ops.Tanh.absent = true")
+    checked = tensoropt.check(parse("a = Relu(x) b = Tanh(a) y = Relu(b)"), target=tmp_path / "t.toml")
+    assert (checked.partitions, checked.splits) == (2, [{"op": "Tanh", "node": "b"}])
+
+
 def test_verify():
     assert tensoropt.verify(EXAMPLE, tensoropt.optimize(EXAMPLE))["verdict"] == "equal"
     with pytest.raises(tensoropt.VerificationError, match="'y'") as raised:
@@ -163,12 +189,23 @@ def test_the_module_is_the_program():
 def keywords_of(function):
     parameters = dict(inspect.signature(function).parameters)
     options = parameters.pop("options").annotation.removeprefix("Unpack[").removesuffix("]")
-    return {*parameters, *getattr(_options, options).__annotations__} - {"model", "original", "candidate"}
+    return {name.rstrip("_") for name in (*parameters, *getattr(_options, options).__annotations__)} - {
+        "model",
+        "original",
+        "candidate",
+    }
 
 
 @pytest.mark.parametrize(
     ("command", "left_out"),
-    [("optimize", {"out_dir", "jobs"}), ("check", set()), ("report", {"output"}), ("verify", set())],
+    [
+        ("optimize", {"out_dir", "jobs"}),
+        ("check", set()),
+        ("report", {"output"}),
+        ("inspect", set()),
+        ("diff", set()),
+        ("verify", set()),
+    ],
 )
 def test_the_keywords_are_the_options_of_the_program(command, left_out):
     usage = python("-m", "tensoropt", *([] if command == "optimize" else [command]), "--help").stdout

@@ -40,6 +40,23 @@ Outcome drop_abs(Node& abs, Rewriter& rewriter) { return rewriter.replace(abs, a
 
 }  // namespace
 
+TEST_CASE("verify gives each output's cosine, and the place of its largest error") {
+  const auto compared = [](std::string_view type, std::string_view values) {
+    const auto giving = [](std::string_view result, std::string_view elements) {
+      return cat("g () => (", result, " y) { y = Constant<value = ", result, " {", elements, "}>() }");
+    };
+    return nlohmann::json::parse(
+        verify(giving("float[2,2]", "3,0,4,0"), giving(type, values), "--format json").out)["outputs"][0];
+  };
+  const auto turned = compared("float[2,2]", "3,0,0,0");
+  CHECK(std::abs(turned["cosine"].get<double>() - 0.6) < 1e-12);
+  CHECK(turned["place"] == nlohmann::json{1, 0});
+  CHECK(compared("float[2,2]", "3,0,4,0")["cosine"] == 1);
+  CHECK(compared("float[2,2]", "3,0,4,0")["place"].is_null());
+  CHECK(compared("float[2,2]", "0,0,0,0")["cosine"] == 0);
+  CHECK(compared("float[4]", "3,0,4,0")["cosine"].is_null());
+}
+
 TEST_CASE("verify tells equal models from different ones") {
   const std::string neg = computing("y = Neg(x)");
   const Ran equal = verify(neg, computing("m = Constant<value_float = -1.0>() y = Mul(x, m)"));

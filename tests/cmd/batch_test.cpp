@@ -64,3 +64,17 @@ TEST_CASE("Many models: clashes are refused before any work") {
   check_refused("- --out-dir o", "pipe");
   check_refused("x/m.onnx --out-dir o --skip dead-cod", "no pass");
 }
+
+TEST_CASE("Many models: a dim that only some have is no error, but one that none has is") {
+  const TempFolder folder;
+  write_graph(folder, "a.onnxtxt", "g (float[batch] x) => (float[batch] y) { y = Relu(x) }");
+  write_graph(folder, "b.onnxtxt", "g (float[seq] x) => (float[seq] y) { y = Relu(x) }");
+  CHECK(run_script(folder, "tensoropt *.onnxtxt --out-dir o --dim batch=2,seq=3 --verify").status == 0);
+  CHECK(contains(read_file(folder.path("o/a.onnxtxt")), "float[2] x"));
+  CHECK(contains(read_file(folder.path("o/b.onnxtxt")), "float[3] x"));
+  CHECK(run_script(folder, "tensoropt check *.onnxtxt --target webnn --dim batch=2,seq=3").status == 0);
+  const Ran misspelt = run_script(folder, "tensoropt *.onnxtxt --out-dir p --dim seq=3,bacth=2");
+  CHECK(misspelt.status == 2);
+  CHECK(contains(misspelt.err, "no input has a dim named 'bacth'; did you mean 'batch'?"));
+  CHECK(run_script(folder, "tensoropt a.onnxtxt -o p.onnx --dim seq=3").status == 2);
+}

@@ -11,17 +11,20 @@ using namespace tensoropt::test;
 
 namespace {
 
-// The output of a command on a model with one illegal node, whose name and operator are both `name`.
+// The output of a command on a model with one illegal node, whose name, operator and result are all `name`.
 std::string output(const std::string& command, const std::string& format, const std::string& name) {
   const TempFolder folder;
   const auto model = model_from("g (float x) => (float y) { y = Relu(x) }");
   Node& node = model->graph.nodes().front();
-  node.name = node.op_type = name;
+  node.name = node.op_type = node.output().name = model->graph.name = name;
   write_model(*model, folder.path("a,b:c%.onnx"));
-  const Ran ran = run_tensoropt({command, folder.path("a,b:c%.onnx"), "--target", "nnapi", "--format", format});
+  std::vector<std::string> words{command, folder.path("a,b:c%.onnx"), "--format", format};
+  if (command == "diff") words.push_back(source_path("testdata/example.onnx"));
+  if (command == "check" || command == "report") words.insert(words.end(), {"--target", "nnapi"});
+  const Ran ran = run_tensoropt(words);
   INFO(ran.err);
   CHECK(ran.err.find("##[") == std::string::npos);
-  CHECK(ran.status == (command == "check" ? 1 : 0));
+  CHECK(ran.status == (command == "check" || command == "diff" ? 1 : 0));
   return ran.out;
 }
 
@@ -40,6 +43,10 @@ TEST_CASE("No format passes on control characters or bytes that are not UTF-8") 
   };
   for (const char* format : {"table", "json", "markdown", "csv", "html"}) check_format("report", format);
   for (const char* format : {"table", "json", "junit", "github"}) check_format("check", format);
+  for (const char* format : {"table", "json", "markdown"}) {
+    check_format("inspect", format);
+    check_format("diff", format);
+  }
 }
 
 TEST_CASE("Markup is escaped in XML, HTML and Markdown") {
@@ -47,6 +54,15 @@ TEST_CASE("Markup is escaped in XML, HTML and Markdown") {
   CHECK(!has(output("report", "html", "\"><marquee>"), "<marquee"));
   CHECK(
       has(output("report", "markdown", "a|*b*[c](https://d)<i>`e`"), R"(| a\|\*b\*\[c\](https\://d)&lt;i&gt;\`e\` |)"));
+}
+
+TEST_CASE("The Markdown of inspect and diff holds no markup, mention or command from a model") {
+  for (const char* command : {"inspect", "diff"}) {
+    const std::string text = output(command, "markdown", "a|*b*<i>@me ##[c](d)");
+    CHECK(has(text, R"(a\|\*b\*&lt;i&gt;\@me \#\#\[c\](d))"));
+    CHECK(!has(text, "<i>"));
+    CHECK(!has(output(command, "table", "##[error]x"), "##["));
+  }
 }
 
 TEST_CASE("A CSV field is no formula") {

@@ -89,3 +89,44 @@ TEST_CASE("Markup in a model's names is text in the page") {
     say(shown('section td').includes('</td><img id=planted>'));)js");
   CHECK(said == std::vector<std::string>{"true", "true"});
 }
+
+TEST_CASE("The page says where a model runs and why, and colours each operator by that") {
+  const TempFolder folder;
+  const Ran ran = run_tensoropt(
+      {"report", "-", "--format", "html", "--target", folder.write("stuck.toml", "ops.Atan.absent = true"), "--target",
+       "onnx", "--target", folder.write("cured.toml", "ops.Neg.absent = true"), "--target",
+       folder.write("silent.toml", "unlisted = 'unknown'\n[ops.Neg]")},
+      at_opset(18, "g (float[2] x) => (float[2] y) { n = Neg(x) y = Atan(n) }"));
+  const auto said = said_in_browser(ran.out, R"js(
+    say(shown('#glance dt, #glance a'));
+    say([...document.querySelectorAll('#legality td')].map((cell) => cell.className).join(' '));
+    say(shown('#target-0 summary').includes('absent (Atan)'));
+    say(shown('#target-0 li'));
+    document.querySelector('#glance .no a').click(); say(shown('#target-0 li').includes('Way out'));
+    say(shown('#matrix tbody th'));
+    document.querySelectorAll('nav button')[1].click(); say(shown('#matrix tbody th, #glance'));
+    document.getElementById('with-scalars').click(); say(shown('#count'));)js");
+  CHECK(said == std::vector<std::string>{
+                    "Runs as it is onnx Runs after tensoropt cured Not known silent Does not run whole stuck",
+                    "no yes yes partly yes yes repaired yes", "true", "", "true", "", "Atan Neg", "0 of 2 operators"});
+}
+
+TEST_CASE("With no target the page of a model has them all, and works by keyboard and at a phone's width") {
+  const Ran ran = run_tensoropt({"report", source_path("testdata/pooling.onnx"), "--format", "html"});
+  const auto said = said_in_browser(ran.out, R"js(
+    const press = (key) => document.activeElement.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: true}));
+    say(document.querySelectorAll('#glance a').length);
+    const stops = document.querySelectorAll('#legality [tabindex="0"]');
+    say(stops.length);
+    stops[0].focus(); press('ArrowRight'); press('ArrowDown'); press('ArrowDown'); press('ArrowUp');
+    say(`${document.activeElement.parentElement.rowIndex} ${document.activeElement.cellIndex}`);
+    document.activeElement.click(); say(shown('#detail').includes(' on caffe2'));
+    press('Escape'); say(shown('#detail'));
+    document.documentElement.style.width = '320px';
+    for (const each of document.querySelectorAll('details')) each.open = true;
+    for (const button of document.querySelectorAll('nav button')) {
+      button.click();
+      say(document.body.scrollWidth <= document.body.clientWidth);
+    })js");
+  CHECK(said == std::vector<std::string>{cat(builtin_profile_names().size()), "1", "2 2", "true", "", "true", "true"});
+}

@@ -125,3 +125,12 @@ TEST_CASE("The report leaves a large weight unread, and claims nothing that depe
   CHECK(row(target, "MatMul")["outcomes"] == Json{{"not tried", 1}});
   CHECK(target["remaining"].empty());
 }
+
+TEST_CASE("A measured yes is about scalars alone, and only about those that ONNX allows") {
+  const TempFolder folder;
+  const Json target = json_output({"report", "--target", folder.write("t.toml", R"(evidence = 'measured'
+    ops.Abs = { scalar = true, max_rank = 8, reason = 'rank 9: fallback' }
+    ops.ArgMax.scalar = true)")})["targets"][0];
+  CHECK(row(target, "Abs")["reason"] == "elementwise");
+  CHECK(row(target, "ArgMax")["scalar"] == "no");
+}
