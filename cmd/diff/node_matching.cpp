@@ -66,7 +66,9 @@ class NodeMatcher {
     match_in_order(place_in_outline);
     for (const Key key : {op_and_label, same_names}) match_unique(key);
     spread_afresh(same_op);
-    match_replaced_operators();
+    bridges_gaps_ = true;
+    spread_afresh(same_op);
+    bridges_gaps_ = false;
     for (const Key key : {same_origin, same_readers}) match_in_order(key);
   }
 
@@ -131,7 +133,24 @@ class NodeMatcher {
   void match_producers(const Value& a, const Value& b, Key key) {
     const Fingerprints* first = if_free(a.producer());
     const Fingerprints* second = if_free(b.producer());
-    if (first != nullptr && second != nullptr && key(*first) == key(*second)) match(*first->node, *second->node);
+    if (first == nullptr || second == nullptr) return;
+    if (key(*first) == key(*second)) return match(*first->node, *second->node);
+    if (bridges_gaps_) bridge_gap(*first->node, *second->node);
+  }
+
+  bool look_alike(const Node* a, const Node* b) const {
+    return if_free(a) != nullptr && if_free(b) != nullptr && same_outline(*if_free(a)) == same_outline(*if_free(b));
+  }
+
+  // Two operators differ before one reader: one was put in, taken out, or replaced, if the nodes above then fit again.
+  void bridge_gap(Node& a, Node& b) {
+    const Value* above_a = a.optional_input(0);
+    const Value* above_b = b.optional_input(0);
+    if (above_a == nullptr || above_b == nullptr) return;
+    if (matching_.values.of(above_a) == above_b) return match(a, b);
+    if (look_alike(&a, above_b->producer())) return match(a, *above_b->producer());
+    if (look_alike(above_a->producer(), &b)) return match(*above_a->producer(), b);
+    if (look_alike(above_a->producer(), above_b->producer())) match(a, b);
   }
 
   void match_readers(const Value& a, const Value& b, Key key) {
@@ -164,16 +183,6 @@ class NodeMatcher {
     spread(key);
   }
 
-  // Another operator between the same operand and the same reader.
-  void match_replaced_operators() {
-    const ValuePairs operands = operands_;
-    for (const auto& [a, b] : operands) {
-      if (if_free(a->producer()) == nullptr || if_free(b->producer()) == nullptr) continue;
-      const Value* twin = matching_.values.of(a->producer()->optional_input(0));
-      if (twin != nullptr && twin == b->producer()->optional_input(0)) match(*a->producer(), *b->producer());
-    }
-  }
-
   Matching& matching_;
   std::vector<Fingerprints> before_;
   std::vector<Fingerprints> after_;
@@ -183,6 +192,7 @@ class NodeMatcher {
   ValuePairs sources_;
   size_t operands_seen_ = 0;
   size_t sources_seen_ = 0;
+  bool bridges_gaps_ = false;
 };
 
 }  // namespace

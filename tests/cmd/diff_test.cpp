@@ -118,6 +118,21 @@ TEST_CASE("diff names each change of a node, and nothing else") {
   CHECK(planted({{"Abs(e)", "Abs(d)"}}) == Lines{"changed|Abs|q in z.else_branch|input 0|e|d"});
 }
 
+TEST_CASE("Changes far apart in a chain that repeats itself are found without names") {
+  const auto chain = [](char stem, std::string_view ops) {
+    std::string nodes = cat(stem, "0 = Identity(x)");
+    int count = 0;
+    for (const std::string& op : split(ops, ' ')) {
+      nodes += cat(' ', stem, count + 1, " = ", op, '(', stem, count, ')');
+      ++count;
+    }
+    return at_opset(18, cat("g (float x) => (float y) { ", nodes, " y = Identity(", stem, count, ") }"));
+  };
+  CHECK(changes_in_text(chain('a', "Sin Cos Tan Sin Cos Tan Sin Cos Tan Sin Cos Tan Sin Cos Tan"),
+                        chain('b', "Sin Abs Tan Sin Cos Tan Neg Sin Cos Tan Sin Cos Tan Sin Exp Tan")) ==
+        Lines{"changed|Cos|a2|operator|Cos|Abs", "changed|Cos|a14|operator|Cos|Exp", "added|Neg|b7|b7 = Neg(b6)"});
+}
+
 TEST_CASE("diff names each change of a weight") {
   CHECK(planted({{"7,8", "7.5,8"}}) == Lines{"changed|initializer|v|1 of 4 differs: [1,0] was 7 and is 7.5|float[2,2] "
                                              "{5, 6, 7, 8}|float[2,2] {5, 6, 7.5, 8}"});
