@@ -10,6 +10,7 @@
 #include "ir/dim/syntax.h"
 #include "ir/onnx/read.h"
 #include "ir/onnx/write.h"
+#include "ir/runtime/worst_figures.h"
 #include "ir/shapes/inference.h"
 #include "ir/shapes/store.h"
 #include "ir/structure.h"
@@ -185,8 +186,7 @@ void compare_run(ReferenceRun& run, const Model& model, LoadedModel& candidate, 
     lift(run.results[i], output.name, options);
     if (options.converts_types) results[i] = in_types_of(run.results[i], results[i]);
     const Difference difference = compare_values(run.results[i], results[i], tolerance);
-    output.worst.absolute = std::max(output.worst.absolute, difference.absolute);
-    output.worst.relative = std::max(output.worst.relative, difference.relative);
+    keep_worst_figures(output.worst, difference);
     if (difference.mismatch.empty() || !output.worst.mismatch.empty()) continue;
     output.worst.mismatch = difference.mismatch;
     if (report.problem.empty())
@@ -225,6 +225,9 @@ Verification verify_models(const std::string& reference_path, const std::string&
   }
   std::vector<ReferenceRun> runs = reference_runs(reference, candidate.model(), options, report);
   if (runs.empty()) return report;
+  if (options.drops_inputs) {
+    for (ReferenceRun& run : runs) drop_unknown_arrays(run.feed, candidate.model());
+  }
   Tolerance tolerance = options.tolerance;
   tolerance.half_precision |= computes_in_half(reference.model());
   if (options.rounds_halves) tolerance.relative_l2 = tolerance.half_precision ? 2 * kHalfTolerance : kHalfTolerance;

@@ -4,7 +4,10 @@
 #include "cmd/commands.h"
 #include "cmd/options/model_flags.h"
 #include "cmd/options/model_source.h"
+#include "cmd/options/shared_dims.h"
+#include "cmd/options/static_flags.h"
 #include "cmd/output/console.h"
+#include "cmd/output/finding_groups.h"
 #include "passes/pipeline.h"
 #include "passes/prepare_for_audit.h"
 #include "passes/target/audit.h"
@@ -49,6 +52,9 @@ void check_model(CheckedModel& checked, const Options& options, bool fail_on_cha
     Legality legality(effective_profile(options));
     legality.set_opset(opset_of(model->opsets));
     checked.unjudged = unjudged_nodes(*model, legality);
+    checked.partitions = find_partitions(*model, legality);
+    if (std::ranges::any_of(checked.findings, is_dynamic_input))
+      checked.static_flags = flags_for_static_inputs(source, options);
     if (auto change = fail_on_change ? pending_change(*source.read(), options) : std::nullopt)
       checked.findings.push_back(std::move(*change));
   } catch (const InputError& error) {
@@ -78,8 +84,9 @@ int run_check(CommandLine& command_line) {
   command_line.footer(kExamples);
   if (!command_line.parse()) return kExitDone;
 
-  const Options options = flags.options();
-  CheckResults results{options.target.name};
+  Options options = flags.options();
+  share_dims_among(paths, options.edits);
+  CheckResults results{.target = options.target.name, .lists_every_problem = verbosity() == Verbosity::kVerbose};
   int status = kExitDone;
   for (const std::string& path : paths) {
     CheckedModel& model = results.models.emplace_back(CheckedModel{path});

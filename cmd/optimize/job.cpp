@@ -8,6 +8,7 @@
 
 #include "backends/guarded_verification.h"
 #include "backends/half_precision.h"
+#include "cmd/optimize/partitions.h"
 #include "cmd/output/console.h"
 #include "cmd/output/finding_text.h"
 #include "cmd/output/progress_bar.h"
@@ -82,6 +83,7 @@ void verify_result(const Job& job, const std::string& input, const std::string& 
                    Summary& summary) {
   if (job.logs_progress) log_progress();
   VerifyOptions verify = *job.verify;
+  verify.drops_inputs = job.options.edits.drop_unused_inputs;
   verify.assumptions = job.options.assumptions;
   verify.lifted = summary.result.lifted;
   verify.rounds_halves = job.options.float16;
@@ -109,10 +111,11 @@ Summary run_job(const Job& job) {
   const std::unique_ptr<Model> model = read_model(job.input);
   summary.before = {job.input, count_nodes(*model), size_on_disk(job.input, *model)};
 
-  // Verifying reads the input again, which a pipe does not allow.
+  // Verifying and counting partitions read the input again, which a pipe does not allow.
   std::optional<StagedModel> copy;
-  if (job.verify && is_stream(job.input)) copy.emplace(*model, "");
+  if (is_stream(job.input) && (job.verify || may_be_split(job.options))) copy.emplace(*model, "");
   const std::string input = copy ? copy->path() : job.input;
+  summary.before.partitions = partitions_before(*model, input, job.options);
   std::optional<StagedModel> edited;
   Options options = job.options;
   if (job.verify) options.after_edits = [&](Model& with_edits) { edited.emplace(with_edits, ""); };
@@ -125,6 +128,7 @@ Summary run_job(const Job& job) {
     throw InputError(cat(printable(job.input), ": ", error.what()));
   }
   summary.after = {job.output, count_nodes(*model)};
+  summary.after.partitions = partitions_after(*model, job.options);
   summary.warnings = model->warnings;
   log_warnings(summary.warnings);
   log_findings(job, summary);

@@ -8,7 +8,9 @@
 #include "cmd/options/file_guard.h"
 #include "cmd/options/model_flags.h"
 #include "cmd/options/model_source.h"
+#include "cmd/options/static_flags.h"
 #include "cmd/output/console.h"
+#include "cmd/output/finding_groups.h"
 #include "cmd/report/lowerings.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -19,7 +21,7 @@ namespace {
 constexpr const char* kExamples = R"(Examples:
   tensoropt report --target webnn
   tensoropt report --op Gather --target webnn --target coreml
-  tensoropt report -o support.html
+  tensoropt report model.onnx -o report.html
   tensoropt report --lowerings --op Gelu
   tensoropt report model.onnx --target opencv4 --dim batch=1)";
 
@@ -83,7 +85,9 @@ void add_censuses(Report& report, const std::vector<Profile>& profiles, Options 
     const auto model = source.read();
     options.target = profiles[i];
     try {
-      report.targets[i].census = take_census(*model, options);
+      Census& census = report.targets[i].census.emplace(take_census(*model, options));
+      if (std::ranges::any_of(census.refused, is_dynamic_input))
+        census.static_flags = flags_for_static_inputs(source, options);
     } catch (const InputError& error) {
       throw InputError(cat(printable(report.model), ": ", error.what()));
     }
@@ -116,7 +120,8 @@ int run_report(CommandLine& command_line) {
   command_line.allow_config_file();
   command_line.group("Target");
   command_line
-      .option("--target", "NAME|FILE", targets, "May be repeated (default: all built-in targets; with a model, onnx)")
+      .option("--target", "NAME|FILE", targets,
+              "May be repeated (default: all built-in targets; with a model, and not in HTML, onnx)")
       .file()
       .offers(builtin_profile_names);
   flags.add_form_flags(command_line);
@@ -142,7 +147,7 @@ int run_report(CommandLine& command_line) {
   }
   if (targets.empty()) {
     report.is_overview = report.model.empty() && wanted_operators.empty();
-    targets = report.model.empty() ? builtin_profile_names() : std::vector<std::string>{"onnx"};
+    targets = report.model.empty() || format == "html" ? builtin_profile_names() : std::vector<std::string>{"onnx"};
     std::ranges::sort(targets);
     std::ranges::stable_partition(targets, [](const std::string& name) { return name == "onnx"; });
   }
