@@ -17,6 +17,7 @@ class CommandBackend : public Backend {
   CommandBackend(std::string command, bool serves, double seconds, std::string folder);
 
   const std::string& command() const { return command_; }
+  void set_time_limit(double seconds) { seconds_ = seconds; }
   std::unique_ptr<LoadedModel> load(const Model& model, const std::string& path) override;
 
  private:

@@ -30,6 +30,16 @@ Feed fitted_feed(const Feed& feed, const Model& model) {
   return fitted;
 }
 
+RunValue as_meant(const RunValue& wanted, RunValue value) {
+  const auto without_ones = [](Ints dims) {
+    std::erase(dims, 1);
+    return dims;
+  };
+  const Ints& dims = wanted.tensor.dims;
+  if (dims.size() < 2 && without_ones(dims) == without_ones(value.tensor.dims)) value.tensor.dims = dims;
+  return in_types_of(wanted, std::move(value));
+}
+
 RunValue in_types_of(const RunValue& wanted, RunValue value) {
   if (wanted.kind == TypeKind::kSequence && !wanted.members.empty()) convert(value, wanted.members[0].tensor.elem);
   if (wanted.kind == TypeKind::kTensor) convert(value, wanted.tensor.elem);

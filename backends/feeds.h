@@ -12,4 +12,7 @@ Feed fitted_feed(const Feed& feed, const Model& model);
 // Numbers of another element type, in sequences too, get that of `wanted`.
 RunValue in_types_of(const RunValue& wanted, RunValue value);
 
+// Some backends return every type as float, and have no arrays under rank 2. Neither is held against them.
+RunValue as_meant(const RunValue& wanted, RunValue value);
+
 }  // namespace tensoropt

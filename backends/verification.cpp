@@ -1,8 +1,10 @@
 #include "backends/verification.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 
+#include "backends/command_backend.h"
 #include "backends/feeds.h"
 #include "backends/half_precision.h"
 #include "backends/reference_runs.h"
@@ -43,6 +45,11 @@ class Subject {
     }
     if (!copy_) copy_.emplace(*model_, "");
     return RuntimeBackend().load(*model_, copy_->path());
+  }
+
+  std::unique_ptr<LoadedModel> load_on(Backend& backend) {
+    if (!is_as_on_disk_ && !copy_) copy_.emplace(*model_, "");
+    return backend.load(*model_, std::filesystem::absolute(copy_ ? copy_->path() : path_));
   }
 
  private:
@@ -184,6 +191,7 @@ void compare_run(ReferenceRun& run, const Model& model, LoadedModel& candidate, 
   for (size_t i = 0; i < results.size(); ++i) {
     Verification::Output& output = report.outputs[i];
     lift(run.results[i], output.name, options);
+    if (!options.backend_command.empty()) results[i] = as_meant(run.results[i], results[i]);
     if (options.converts_types) results[i] = in_types_of(run.results[i], results[i]);
     const Difference difference = compare_values(run.results[i], results[i], tolerance);
     keep_worst_figures(output.worst, difference);
@@ -203,7 +211,8 @@ Verification verify_models(const std::string& reference_path, const std::string&
   Subject candidate(candidate_path);
   Verification report;
   report.problem = restate_for_runtime(reference, "the original model", report);
-  if (report.problem.empty()) report.problem = restate_for_runtime(candidate, "the second model", report);
+  if (report.problem.empty() && options.backend_command.empty())
+    report.problem = restate_for_runtime(candidate, "the second model", report);
   if (!report.problem.empty()) return report;
   if (has_noise(reference.model()) || has_noise(candidate.model())) {
     seed_noise_alike(reference.edited_model(), candidate.edited_model());
@@ -234,7 +243,13 @@ Verification verify_models(const std::string& reference_path, const std::string&
   const ReferenceRun* failed = nullptr;
   try {
     announce(options, false);
-    const std::unique_ptr<LoadedModel> loaded = candidate.load();
+    const StagingFolder arrays("");
+    // A little under the limit of the guard, so that a hang is laid to the backend.
+    constexpr double kDay = 86400;
+    CommandBackend backend(options.backend_command, options.backend_serves,
+                           options.timeout_seconds > 0 ? 0.9 * options.timeout_seconds : kDay, arrays.path_of("."));
+    const std::unique_ptr<LoadedModel> loaded =
+        options.backend_command.empty() ? candidate.load() : candidate.load_on(backend);
     if (const auto names = output_names(candidate.model()); names != output_names(reference.model()))
       throw RunError("its outputs are " + join(names, ", "));
     for (ReferenceRun& run : runs) {

@@ -12,6 +12,7 @@ const std::vector<Command>& named_commands() {
       {"inspect", "Show a model's interface, operators, parameters, multiply-adds and memory", run_inspect},
       {"diff", "List what changed between two models, and fail if anything did", run_diff},
       {"shapes", "Print each value's inferred type and shape", run_shapes},
+      {"diagnose", "Run a model on a real backend, and find, cure and learn each fault", run_diagnose},
       {"probe", "Measure a backend and write its profile", run_probe},
       {"targets", "List the built-in targets", run_targets},
       {"passes", "List the passes", run_passes},

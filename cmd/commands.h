@@ -19,6 +19,7 @@ int run_inspect(CommandLine& command_line);
 int run_diff(CommandLine& command_line);
 int run_shapes(CommandLine& command_line);
 int run_probe(CommandLine& command_line);
+int run_diagnose(CommandLine& command_line);
 int run_targets(CommandLine& command_line);
 int run_passes(CommandLine& command_line);
 int run_completion(CommandLine& command_line);

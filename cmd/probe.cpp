@@ -7,10 +7,10 @@
 #include "backends/probe/samples.h"
 #include "backends/probe/survey.h"
 #include "cmd/commands.h"
+#include "cmd/options/backend_flags.h"
 #include "cmd/options/file_guard.h"
 #include "cmd/output/console.h"
 #include "support/errors.h"
-#include "support/program.h"
 #include "support/staging.h"
 #include "support/text.h"
 
@@ -18,14 +18,6 @@ namespace tensoropt {
 namespace {
 
 namespace fs = std::filesystem;
-
-// The runners that come with tensoropt: installed beside the program, or in the checkout that it was built in.
-std::string runners_folder() {
-  std::error_code ignored;
-  const fs::path prefix = installation_folder();
-  const fs::path installed = prefix / "share/tensoropt/runners";
-  return fs::exists(installed, ignored) || !fs::exists(prefix / "runners", ignored) ? installed : prefix / "runners";
-}
 
 std::vector<std::string> probed_names() {
   std::vector<std::string> names;
@@ -46,15 +38,6 @@ std::vector<Op> chosen_operators(const std::vector<std::string>& written) {
   return ops;
 }
 
-void check_command(const std::string& command, bool serves) {
-  if (trim(command).empty()) throw InputError("name the command that runs a model, with --run");
-  for (const std::string_view placeholder : {"{model}", "{inputs}", "{outputs}"}) {
-    if ((command.find(placeholder) != std::string::npos) != serves) continue;
-    throw InputError(serves ? cat("with --serve the paths come on standard input; drop ", placeholder, " from --run")
-                            : cat("--run lacks ", placeholder, "; write it as in 'run.sh {model} {inputs} {outputs}'"));
-  }
-}
-
 bool shows_progress_in_place() { return verbosity() == Verbosity::kNormal && is_terminal(kStandardError); }
 
 void show_progress(std::string_view stage, size_t done, size_t total) {
@@ -68,18 +51,16 @@ void show_progress(std::string_view stage, size_t done, size_t total) {
 }  // namespace
 
 int run_probe(CommandLine& command_line) {
-  std::string command;
+  BackendFlags backend_flags;
   std::string output;
   std::string name;
   std::string source;
   std::string work;
   std::vector<std::string> op_names;
   std::optional<double> seconds;
-  bool serves = false;
-  command_line.option("--run", "COMMAND", command,
-                      "A shell command that runs {model} on the .npz file {inputs} and writes the .npz file {outputs}");
+  backend_flags.add_to(command_line);
   command_line.option("-o,--output", "FILE", output, "Where the profile goes").file().per_command();
-  command_line.flag("--serve", serves, "Start the command once, and send it a line of three paths for each case");
+
   command_line.option("--timeout", "SECONDS", seconds, "The time limit for one case (default 60)").per_command();
   command_line.option("--ops", "A,B", op_names, "Measure only these operators", true).offers(probed_names);
   command_line.option("--name", "NAME", name, "The profile's name (default: that of the file)");
@@ -88,11 +69,12 @@ int run_probe(CommandLine& command_line) {
       .folder();
   command_line.allow_config_file();
   command_line.footer(cat(
-      "Example:\n  tensoropt probe --serve --run 'python \"$TENSOROPT_RUNNERS/opencv.py\" --serve' -o opencv.toml\n\n",
+      "Example:\n  tensoropt probe --backend opencv -o opencv.toml\n\n",
       "For the command, $TENSOROPT_RUNNERS is the folder of opencv.py and webnn.mjs: ", printable(runners_folder())));
   if (!command_line.parse()) return kExitDone;
 
-  check_command(command, serves);
+  const BackendCommand named = backend_flags.backend();
+  if (source.empty()) source = named.title;
   if (output.empty()) throw InputError("name the profile to write, with -o FILE.toml");
   constexpr double kDay = 86400;
   if (seconds && !(*seconds > 0 && *seconds <= kDay))
@@ -105,11 +87,10 @@ int run_probe(CommandLine& command_line) {
   if (output == "-") send_results_to_standard_error();
   if (!work.empty()) make_folder(work);
   const std::string folder = fs::absolute(work.empty() ? fs::path(scratch.path_of("")).parent_path().string() : work);
-  if (serves && folder.find_first_of("\t\n") != std::string::npos)
+  if (named.serves && folder.find_first_of("\t\n") != std::string::npos)
     throw InputError(
         cat("--serve cannot pass paths in ", quote(folder), "; give --work-dir a folder with no tab or line break"));
-  set_environment_default("TENSOROPT_RUNNERS", runners_folder());
-  CommandBackend backend(command, serves, seconds.value_or(60), folder);
+  CommandBackend backend(named.command, named.serves, seconds.value_or(60), folder);
   probe::Trials trials(backend, folder, log_detail);
 
   if (name.empty()) name = is_stream(output) ? "measured" : fs::path(output).stem().string();

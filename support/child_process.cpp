@@ -13,6 +13,7 @@
 #include <cstring>
 #include <new>
 
+#include "support/command.h"
 #include "support/errors.h"
 #include "support/file.h"
 #include "support/progress.h"
@@ -40,6 +41,7 @@ bool read_exactly(int descriptor, void* buffer, size_t size) {
 }
 
 void clean_up_and_die(int signal) {
+  end_running_command();
   remove_staging_folders();
   std::signal(signal, SIG_DFL);
   std::raise(signal);

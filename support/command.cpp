@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -58,6 +59,8 @@ ShellCommand::ShellCommand(const std::string& command, const std::string& log, b
     errno = error;
     throw_system_error("cannot start", "/bin/sh");
   }
+  // A forked child must leave its parent's command alone.
+  [[maybe_unused]] static const int kRegistered = pthread_atfork(nullptr, nullptr, [] { running_group = 0; });
   running_group = id_;
   requests_ = std::move(requests);
   answers_ = std::move(lines);

@@ -34,17 +34,20 @@ void swap_in_use(const char* from, const char* to) {
 }
 
 // By system calls alone, because a signal handler may not allocate.
-void remove_folder(const char* path) {
-  const FileHandle folder(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+// A runner that was killed leaves folders of its own in it.
+void remove_folder(const char* path, int parent = AT_FDCWD) {
+  const FileHandle folder(openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW));
   alignas(dirent64) std::array<char, 4096> entries{};
   for (long size = 0; (size = syscall(SYS_getdents64, folder.get(), entries.data(), entries.size())) > 0;) {
     for (long offset = 0; offset < size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(entries.data() + offset);
-      unlinkat(folder.get(), entry->d_name, 0);
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != ".." && unlinkat(folder.get(), entry->d_name, 0) != 0)
+        remove_folder(entry->d_name, folder.get());
       offset += entry->d_reclen;
     }
   }
-  rmdir(path);
+  unlinkat(parent, path, AT_REMOVEDIR);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "cmd/commands.h"
 #include "cmd/optimize/batch.h"
 #include "cmd/optimize/job.h"
+#include "cmd/options/backend_flags.h"
 #include "cmd/options/file_guard.h"
 #include "cmd/options/model_flags.h"
 #include "cmd/options/shared_dims.h"
@@ -142,6 +143,8 @@ int run_optimize(CommandLine& command_line) {
   command_line.group("Checks");
   command_line.flag("--verify", verify, "Run both models in ONNX Runtime, and write nothing if they differ");
   verify_flags.add_to(command_line);
+  BackendFlags backend_flags;
+  backend_flags.add_to(command_line);
   command_line.group("Seeing");
   command_line.choice("--format", to.format, {"table", "json"}, "How the summary is printed").per_command();
   command_line.option("--summary", "FILE.json", to.summary, "Also write the summary as JSON").file();
@@ -162,7 +165,10 @@ int run_optimize(CommandLine& command_line) {
   job.options.time_passes = time_passes;
   job.options.stop_after = stop_after;
   job.input_files = verify_flags.options().input_files;
-  if (command_line.is_given("verify") ? verify : verify_flags.any_given()) job.verify = verify_flags.options();
+  if (command_line.is_given("verify") ? verify : verify_flags.any_given() || backend_flags.is_given()) {
+    job.verify = verify_flags.options();
+    backend_flags.apply_to(*job.verify);
+  }
   if (is_standard_output(to.output) || is_standard_output(to.summary)) send_results_to_standard_error();
   if (to.folder.empty()) return optimize_one(job, inputs[0], to);
   share_dims_among(inputs, job.options.edits);

@@ -150,8 +150,7 @@ void VerifyFlags::add_to(CommandLine& command_line) {
   command_line.option("--atol", "X", options_.tolerance.atol,
                       "Absolute tolerance (default: a tenth of that default, times the output's largest value)");
   command_line.option("--seed", "N", seed_, "Seed for made-up inputs (default: 0)");
-  command_line.option("--timeout", "SECONDS", timeout_,
-                      "For each load and each run in ONNX Runtime (default: 120; 0 for none)");
+  command_line.option("--timeout", "SECONDS", timeout_, "For each load and each run (default: 120; 0 for none)");
 }
 
 VerifyOptions VerifyFlags::options() const {

@@ -18,6 +18,8 @@ class ModelFlags {
 
   // After parsing. Loads the target's profile.
   Options options() const;
+  // As the user wrote it.
+  const std::string& target() const { return target_; }
 
  private:
   Options options_;

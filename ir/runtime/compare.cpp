@@ -82,8 +82,9 @@ Difference compare_numbers(const Tensor& reference, const Tensor& candidate, con
   const double usual = tolerance.half_precision || is_half(reference.elem) ? 2e-2 : 1e-4;
   const double rtol = rounds ? tolerance.rtol.value_or(usual + tolerance.allowance) : 0;
   const double scale = scale_of(wanted);
-  const double atol =
-      rounds ? tolerance.atol.value_or(usual / 10 * scale + tolerance.allowance * std::max(scale, 1.0)) : 0;
+  const double atol = rounds ? tolerance.atol.value_or(std::max(usual / 10, tolerance.of_largest) * scale +
+                                                       tolerance.allowance * std::max(scale, 1.0))
+                             : 0;
 
   Difference difference{.cosine = cosine_of(wanted, got)};
   size_t furthest = 0;

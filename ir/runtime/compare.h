@@ -22,6 +22,8 @@ struct Tolerance {
   double allowance = 0;
   // Unless rtol or atol is set: floats agree if the norm of their difference is at most this share of the reference's.
   std::optional<double> relative_l2;
+  // For another backend's arithmetic: the default atol is at least this share of that largest magnitude.
+  double of_largest = 0;
 };
 
 struct Difference {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
@@ -184,6 +185,8 @@ class Builder {
   Draft* draft_ = &own_draft_;
   bool refuses_ = false;
   std::shared_ptr<Intervals> intervals_;
+  // The kinds of node on which a search gave up, with why. It would do so again on each of their like.
+  std::unordered_map<uint64_t, std::pair<std::string_view, std::string>> exhausted_;
 };
 
 // The constant target, with 0 and -1, that reshapes `from` to `to` at every size of their dims, if there is one.

@@ -57,6 +57,19 @@ bool spoils_a_user(Value& old, Value& replacement, const Legality& legality) {
          });
 }
 
+// Or of whether it is shared, as the replacement would be with the one user that it has.
+bool spoils_by_sharing(Value& old, Value& replacement, const Legality& legality) {
+  if (!legality.has_clauses() || replacement.uses().size() != 1 || old.uses().empty()) return false;
+  const Node& user = *replacement.uses()[0].node;
+  const Use other = old.uses()[0];
+  const auto is_refused = [&] { return (legality.violated(user) & Violation::kRefused) != 0; };
+  if (user.op == Op::kReturn || other.node->op == Op::kReturn || &user == old.producer() || is_refused()) return false;
+  other.node->set_input(other.index, &replacement);
+  const bool is_spoilt = is_refused();
+  other.node->set_input(other.index, &old);
+  return is_spoilt;
+}
+
 // What can bear an output's name: a node of the same graph makes it, and it is no other output yet.
 bool can_bear_name(const Value& old, const Value& replacement) {
   const Node* producer = replacement.producer();
@@ -233,7 +246,7 @@ std::string_view Rewriter::target_objection(const std::vector<std::pair<Value*, 
         spoils_a_broadcast(*old, *replacement, legality_))
       return "the target wants this broadcast spelled out";
     if (pass_->stage == Pass::Stage::kSimplify && root_->callee == nullptr &&
-        spoils_a_user(*old, *replacement, legality_))
+        (spoils_a_user(*old, *replacement, legality_) || spoils_by_sharing(*old, *replacement, legality_)))
       return "the target would refuse a node that reads the result";
   }
   // The search has judged its own nodes.

@@ -113,7 +113,15 @@ Search::Found Search::legalize(Node& node, std::span<const Spelling> first, cons
       first.size() == 1 && first[0].cures != 0 ? b_.legality().violated(node) : curable_faults(node, b_.legality());
   if (faults == 0) return {};
   may_round_ = may_round;
+  const auto kind = [&] {
+    return hash_combine(hash_combine(kind_of(node, faults), first.size()), may_round() ? 1 : 0);
+  };
+  if (const auto known = b_.exhausted_.empty() ? b_.exhausted_.end() : b_.exhausted_.find(kind());
+      known != b_.exhausted_.end())
+    return {.failures = {{known->second.first, known->second.second}}};
   Found found = best_spelling(node, faults, first);
+  if (!found.plan && failed_tries_ > kMostFailedTries)
+    b_.exhausted_[kind()] = {found.failures.at(0).spelling, found.failures.at(0).reason};
   if (found.plan || !has_met_inexact_) return found;
   admits_all_ = true;
   tries_ = failed_tries_ = 0;
@@ -241,6 +249,10 @@ std::optional<Search::Plan> Search::attempt(Node& node, const Spelling* spelling
       // Lowering the nodes in front of it may have hidden what the repair proved.
       if (is_repair && (plan.spellings.size() > 1 || spelling->cures == Violation::kElementType))
         passed_on &= ~spelling->cures;
+      // What parts two nodes must stand as it is, or it might be lowered to nothing.
+      if (is_repair && spelling->cures == Violation::kRefused && made.op != node.op && !made.is_erased() &&
+          (b_.legality().violated(made) & (Violation::kAbsent | Violation::kRefused)) != 0)
+        throw Refusal(cat("it would need ", made.op_type, ", which the target refuses"));
       if (!made.is_erased() && is_border_cast(made, node, b_.legality())) passed_on |= Violation::kElementType;
       if (!made.is_erased() && (is_converting_ || !draft.inherited.contains(&made))) settle(made, passed_on, plan);
     }

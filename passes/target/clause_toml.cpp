@@ -41,6 +41,9 @@ class ClauseReader {
         clause.effect = fields_.choice<Effect>(node, key, kEffects);
       } else if (key == "inputs" || key == "opset") {
         (key == "inputs" ? clause.input_count : clause.opset) = counts(node, key);
+      } else if (key == "avoid") {
+        for (const toml::node* item : items_of(node))
+          clause.avoided.push_back(lowercase(trim(fields_.text(*item, key))));
       } else if (key == "attributes") {
         for (const auto& [name, item] : table_of(node, key, "attributes.mode = \"reflect\""))
           read_attribute(name.str(), item, clause);
@@ -49,7 +52,8 @@ class ClauseReader {
           clause.operands[fields_.operand_named(name.str(), item, history_)] =
               operand(table_of(item, name.str(), "operands.X.rank = 3"));
       } else if (key != "evidence" && key != "source" && key != "reason") {
-        unknown(node, key, {"effect", "reason", "evidence", "source", "attributes", "operands", "inputs", "opset"});
+        unknown(node, key,
+                {"effect", "reason", "evidence", "source", "attributes", "operands", "inputs", "opset", "avoid"});
       }
     }
     clause.is_of_shape_alone = is_of_shape_alone(table, clause);
@@ -193,6 +197,10 @@ class ClauseReader {
         (key == "constant" ? condition.constant : condition.empty) = fields_.flag(node, key);
       } else if (key == "broadcast" || key == "given") {
         (key == "broadcast" ? condition.broadcast : condition.given) = fields_.flag(node, key);
+      } else if (key == "shared" || key == "dynamic") {
+        (key == "shared" ? condition.shared : condition.dynamic) = fields_.flag(node, key);
+      } else if (key == "shape") {
+        condition.shape = value(node, key, false);
       } else if (key == "varies_along") {
         condition.varies_along = fields_.value<int64_t>(node, key, "an axis of the result, without quotes");
       } else if (key == "producer") {
@@ -205,7 +213,8 @@ class ClauseReader {
         condition.value = value(node, key, false);
       } else {
         unknown(node, key,
-                {"rank", "type", "constant", "empty", "broadcast", "given", "varies_along", "producer", "value"});
+                {"rank", "type", "constant", "empty", "broadcast", "given", "varies_along", "producer", "value",
+                 "shared", "dynamic", "shape"});
       }
     }
     return condition;

@@ -144,6 +144,12 @@ Truth holds(const OperandCondition& condition, const Node& node, Operand operand
   if (condition.broadcast)
     require(truth(*condition.broadcast ==
                   (!operand.is_output && !meets_form(node, operand.index, BroadcastForm::kExplicit))));
+  if (condition.shared) require(truth(*condition.shared == (value->uses().size() > 1)));
+  const auto dims =
+      value->has_shape() && (condition.dynamic || condition.shape) ? constant_values(value->shape()) : std::nullopt;
+  if (condition.dynamic) require(truth(*condition.dynamic == !dims));
+  if (condition.shape)
+    require(dims ? holds(*condition.shape, Parameter{{dims->begin(), dims->end()}, {}, true}, node) : Truth::kUnknown);
   if (condition.varies_along) require(varies_along(node, *value, *condition.varies_along));
   if (!condition.producers.empty()) require(truth(is_made_by(*value, condition.producers)));
   if (condition.value && all != Truth::kFalse) require(holds(*condition.value, parameter_of(*value), node));

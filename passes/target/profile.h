@@ -96,8 +96,7 @@ struct OperandCondition {
   std::optional<bool> shared;
   // Of the operand's dims.
   std::optional<ValueCondition> shape;
-  // Operators that read it.
-  std::vector<std::string> consumers;
+  // Some dim of it is no number.
   std::optional<bool> dynamic;
 };
 

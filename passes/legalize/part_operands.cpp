@@ -1,0 +1,103 @@
+// A backend may fail on a node for where an operand comes from: it fuses the two nodes wrongly, mistakes a constant, or
+// trips over one that is shared. A step that changes nothing then stands in between. Backends drop some such steps
+// themselves, so there are several, from the cheapest to the hardest to see through.
+#include <algorithm>
+
+#include "passes/legalize/passes.h"
+#include "passes/rewrite/rewriter.h"
+
+namespace tensoropt {
+namespace {
+
+using Step = Value* (*)(Builder&, Value& operand, const Node& user);
+
+Value* copied(Builder& b, Value& x, const Node& /*user*/) {
+  constexpr uint64_t kCheapToCopy = 1024;
+  if (x.constant() == nullptr ||
+      (x.data->byte_size() > kCheapToCopy && !b.spend(static_cast<int64_t>(x.data->byte_size()))))
+    return nullptr;
+  return &b.constant(x.data);
+}
+
+Value* through_identity(Builder& b, Value& x, const Node& /*user*/) { return &b.emit(Op::Identity, {&x}); }
+
+bool takes_arithmetic(const Value& x) {
+  return is_float(x.elem()) || x.elem() == ElemType::kInt32 || x.elem() == ElemType::kInt64;
+}
+
+Value* times_one(Builder& b, Value& x, const Node& /*user*/) { return takes_arithmetic(x) ? &b.mul(x, 1) : nullptr; }
+
+Value* negated_twice(Builder& b, Value& x, const Node& /*user*/) {
+  if (x.elem() == ElemType::kBool) return &b.is_not(b.is_not(x));
+  return takes_arithmetic(x) ? &b.neg(b.neg(x)) : nullptr;
+}
+
+// No number is less than itself, not even NaN, and no backend knows that ahead of a run.
+Value* minus_computed_zero(Builder& b, Value& x, const Node& user) {
+  if (x.constant() == nullptr || !takes_arithmetic(x)) return nullptr;
+  for (Value* other : user.inputs()) {
+    if (other == nullptr || other->constant() != nullptr || !takes_arithmetic(*other) || !other->has_shape() ||
+        !proven_at_least(resolve(element_count(other->shape())), 1))
+      continue;
+    Value& first = b.slice(b.reshape(*other, {-1}), {0}, {1}, {0});
+    Value& zero = b.cast(b.less(first, first), x.elem());
+    return &b.sub(x, x.is_scalar() ? b.reshape(zero, {}) : zero);
+  }
+  return nullptr;
+}
+
+template <Step kStep>
+Spelled part_operands(const Node& node, Builder& b) {
+  if (!node.subgraphs.empty()) return {};
+  Values inputs = node.inputs();
+  std::vector<const Clause*> escaped;
+  for (const Violation& violation : b.legality().violations(node)) {
+    if (violation.kind != Violation::kRefused) continue;
+    for (const auto& [operand, condition] : violation.clause->operands) {
+      const bool is_of_its_source =
+          !condition.producers.empty() || condition.shared == true || condition.constant == true;
+      if (operand.is_output || !is_of_its_source || node.optional_input(operand.index) == nullptr ||
+          (kStep == copied && condition.shared != true))
+        continue;
+      if (inputs[operand.index] == node.inputs()[operand.index]) {
+        Value* parted = kStep(b, node.input(operand.index), node);
+        if (parted == nullptr) continue;
+        inputs[operand.index] = parted;
+      }
+      escaped.push_back(violation.clause);
+      break;
+    }
+  }
+  if (escaped.empty()) return {};
+  const Node& made = b.insert_like(node, inputs);
+  const auto still_holds = [&](const Violation& each) {
+    return std::ranges::count(escaped, each.clause) > 0 || each.kind == Violation::kNotConstant;
+  };
+  return std::ranges::any_of(b.legality().violations(made), still_holds) ? Spelled() : Spelled(made.outputs());
+}
+
+constexpr unsigned kRefused = Violation::kRefused;
+const std::array kParts{
+    Spelling{.name = "part-by-copy", .spell = part_operands<copied>, .cures = kRefused},
+    Spelling{.name = "part-by-identity", .spell = part_operands<through_identity>, .cures = kRefused},
+    Spelling{.name = "part-by-product", .spell = part_operands<times_one>, .cures = kRefused},
+    Spelling{.name = "part-by-negation", .spell = part_operands<negated_twice>, .cures = kRefused},
+    Spelling{.name = "part-by-computed-zero", .spell = part_operands<minus_computed_zero>, .cures = kRefused}};
+
+Outcome part(Node& node, Rewriter& rewriter) {
+  return (rewriter.legality().violated(node) & kRefused) != 0 ? rewriter.legalize(node, kParts) : declined();
+}
+
+}  // namespace
+
+const Pass& part_operands_pass() {
+  static const Pass kPass{"part-operands",
+                          "Put an idle step before an operand whose source the target fails on",
+                          {{"", {}, part}},
+                          Pass::Stage::kLegalize,
+                          {},
+                          kParts};
+  return kPass;
+}
+
+}  // namespace tensoropt
