@@ -92,6 +92,7 @@ int run_probe(CommandLine& command_line) {
         cat("--serve cannot pass paths in ", quote(folder), "; give --work-dir a folder with no tab or line break"));
   CommandBackend backend(named.command, named.serves, seconds.value_or(60), folder);
   probe::Trials trials(backend, folder, log_detail);
+  if (named.computes_in_half) trials.allow_half();
 
   if (name.empty()) name = is_stream(output) ? "measured" : fs::path(output).stem().string();
   probe::Facts facts;

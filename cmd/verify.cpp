@@ -19,7 +19,7 @@ int run_verify(CommandLine& command_line) {
   command_line.positional("B", candidate, "The model that should give the same results");
   flags.add_to(command_line);
   BackendFlags backend_flags;
-  backend_flags.add_to(command_line);
+  backend_flags.add_to(command_line, true);
   command_line.option("--assume", "CONDITION", assumptions, "A condition that made-up sizes must meet, as in 'seq>=8'");
   command_line.choice("--format", format, {"table", "json"}, "How the result is printed").per_command();
   command_line.allow_config_file();

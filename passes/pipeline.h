@@ -42,8 +42,6 @@ struct Result {
   std::vector<Retyped> retyped;
   // With Options::float16: the nodes that still compute in float.
   std::vector<Explanation> kept_float;
-  // What another flag would gain.
-  std::vector<std::string> hints;
 
   bool is_legal() const;
 };

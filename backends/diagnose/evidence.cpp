@@ -54,7 +54,7 @@ std::vector<Example> twins_of(const Example& origin, Subject& subject) {
 }
 
 std::string what_happens(const Symptom& symptom) {
-  if (symptom.effect == "wrong") return symptom.message.substr(0, symptom.message.find(':'));
+  if (symptom.effect == "wrong") return symptom.message.starts_with("wrong shape") ? "a wrong shape" : "wrong values";
   return symptom.effect == "error" ? "an error" : "a " + symptom.effect;
 }
 

@@ -11,9 +11,9 @@
 namespace tensoropt::probe {
 namespace {
 
-int opset_for(Op op) {
+int opset_for(const Case& sample) {
   constexpr int kWidelyRead = 17;
-  return std::max(kWidelyRead, schema_history("", name_of(op)).front().since);
+  return sample.opset > 0 ? sample.opset : std::max(kWidelyRead, schema_history("", name_of(sample.op)).front().since);
 }
 
 // Never 0, and with a period that divides no dim, so that elements in the wrong place show.
@@ -42,11 +42,16 @@ class Builder {
     for (const Argument& argument : sample.arguments) operands.push_back(add(argument));
     std::vector<std::string> results{"y"};
     if (sample.op == Op::Split || sample.op == Op::TopK) results.emplace_back("z");
+    if (sample.op == Op::DynamicQuantizeLinear) results = {"y", "scale", "zero"};
     const std::string attributes = sample.attributes.empty() ? "" : cat('<', sample.attributes, '>');
     nodes_ += cat(join(results, ","), " = ", name_of(sample.op), attributes, '(', join(operands, ","), ")\n");
     // Backends know these two as a pair.
     if (sample.op == Op::QuantizeLinear) {
       nodes_ += cat("back = DequantizeLinear(y, ", operands[1], ',', operands[2], ")\n");
+      results = {"back"};
+    }
+    if (sample.op == Op::DynamicQuantizeLinear) {
+      nodes_ += "real = Cast<to = 1>(y) shift = Cast<to = 1>(zero) steps = Sub(real, shift) back = Mul(steps, scale)\n";
       results = {"back"};
     }
     // Some know a shape only while they load the model.
@@ -63,7 +68,7 @@ class Builder {
       nodes_ += cat("sum = Add(", add({.dims = {1, 1}}), ',', is_float_result ? results[0] : "real", ")\n");
       results = {"sum"};
     }
-    return finish(opset_for(sample.op), results);
+    return finish(opset_for(sample), results);
   }
 
  private:
@@ -103,8 +108,8 @@ class Builder {
     std::vector<std::string> constants;
     for (const auto& [name, tensor] : constants_) constants.push_back(cat("float ", name, " = {0}"));
     built_.model =
-        parse_model_text(cat("<ir_version: ", opset < 19 ? 8 : 10, ", opset_import: [\"\" : ", opset, "]> probe (",
-                             join(inputs_, ","), ") => (", join(results, ","), ") ",
+        parse_model_text(cat("<ir_version: ", opset < 13 ? 6 : (opset < 19 ? 8 : 10), ", opset_import: [\"\" : ", opset,
+                             "]> probe (", join(inputs_, ","), ") => (", join(results, ","), ") ",
                              constants.empty() ? "" : cat('<', join(constants, ","), '>'), " {", nodes_, '}'));
     Graph& graph = built_.model->graph;
     for (Value* value : graph.initializers()) value->data = std::make_shared<Tensor>(constants_.at(value->name));
@@ -126,7 +131,7 @@ class Builder {
 
 }  // namespace
 
-const Schema& Case::schema() const { return *find_schema("", name_of(op), opset_for(op)); }
+const Schema& Case::schema() const { return *find_schema("", name_of(op), opset_for(*this)); }
 
 std::string Case::describe() const {
   constexpr std::array<std::string_view, 5> kSources{"", "constant ", "reduced ", "gathered ", "flattened "};
@@ -137,6 +142,7 @@ std::string Case::describe() const {
                                                               argument.elem, '[', join(argument.dims, ","), ']'));
   }
   if (!attributes.empty()) parts.push_back(attributes);
+  if (opset > 0) parts.push_back(cat("opset ", opset));
   return cat(name_of(op), '(', join(parts, ", "), ')');
 }
 

@@ -30,6 +30,8 @@ struct Case {
   // In ONNX text: "axis = 1, keepdims = 0".
   std::string attributes;
   std::vector<Argument> arguments;
+  // 0 for the usual one.
+  int opset = 0;
 
   const Schema& schema() const;
   // "Add(float[2,3], constant float[3])"

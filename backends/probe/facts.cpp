@@ -51,6 +51,7 @@ std::string Facts::to_toml() const {
     text += cat("\n[ops.", name_of(op), "]\n", table_text(entry.own));
     for (const auto& [operand, table] : entry.operands)
       text += cat("[ops.", name_of(op), ".operands.", operand_name(op, operand), "]\n", table_text(table));
+    for (const std::string& clause : entry.clauses) text += cat("[[ops.", name_of(op), ".refuse]]\n", clause);
   }
   return text;
 }

@@ -24,6 +24,8 @@ struct FactTable {
 struct OperatorFacts {
   FactTable own;
   std::map<Operand, FactTable> operands;
+  // Each as its lines of TOML.
+  std::vector<std::string> clauses;
 };
 
 struct Facts {

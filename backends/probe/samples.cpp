@@ -1,21 +1,14 @@
 #include "backends/probe/samples.h"
 
 #include <algorithm>
-#include <cctype>
 #include <numeric>
 
+#include "backends/probe/rows.h"
+#include "backends/probe/whole_models.h"
 #include "support/text.h"
 
 namespace tensoropt::probe {
 namespace {
-
-// An argument is a letter for its type, in upper case for a constant: f float, p positive float, i int64, n int32,
-// u uint8, c int8, b bool. Then come its dims, or * for the shape under test, and perhaps its values. "-" is omitted.
-struct Row {
-  std::string_view operators;
-  std::string_view arguments;
-  std::string_view attributes;
-};
 
 constexpr Row kUsual[]{
     {"Abs Asinh Atan Ceil Celu Cos Cosh Dropout Elu Erf Exp Floor Gelu HardSigmoid HardSwish Identity LeakyRelu Mish "
@@ -58,6 +51,8 @@ constexpr Row kUsual[]{
     {"Slice", "f* I[1]=1 I[1]=3 I[1]=-1"},
     {"Gather", "f* I[2]=1,0", "axis = 0"},
     {"Gather", "f[5,4] I[2,3]=1,0,4,2", "axis = 0"},
+
+    {"Gather", "F[5,4] i[2,3]=1,0,4,2", "axis = 0"},
     {"GatherElements", "f[3,4] I[2,4]=1,0,2", "axis = 0"},
     {"GatherND", "f[2,3,4] I[2,2]=1,0,0,2"},
     {"ScatterElements", "f[3,4] I[1,4]=1,0,2 f[1,4]", "axis = 0"},
@@ -77,6 +72,52 @@ constexpr Row kUsual[]{
      R"(mode = "nearest", coordinate_transformation_mode = "asymmetric", nearest_mode = "floor")"},
     {"Resize", "f[1,2,3,3] - F[4]=1,1,2,2", "mode = \"linear\""},
     {"DepthToSpace SpaceToDepth", "f[1,4,2,2]", "blocksize = 2"},
+    {"Swish", "f*"},
+    {"CastLike", "n[2,3] F[1]"},
+    {"BitShift", "u[2,3] U[2,3]=1,2", "direction = \"RIGHT\""},
+    {"Range", "F[]=1 f[]=6 F[]=2"},
+    {"ConstantOfShape", "i[2]=2,3", "value = float[1] {1.5}"},
+    {"EyeLike Det", "f[3,3]"},
+    {"OneHot", "i[2,3]=1,0,3 I[]=4 F[2]=0,1"},
+    {"NonZero", "f[2,3]=0,1,2"},
+    {"Compress", "f[3,4] b[3]=1,0,1", "axis = 0"},
+    {"Unique", "f[6]=2,1,1,3"},
+    {"ReverseSequence", "f[3,2,4] I[2]=3,2"},
+    {"CenterCropPad", "f[4,5] I[2]=2,7"},
+    {"RMSNormalization", "f* F[4]", "axis = -1"},
+    {"GroupNormalization", "f[1,4,3,3] F[4] F[4]", "num_groups = 2", 21},
+    {"MeanVarianceNormalization", "f[2,2,3,3]"},
+    {"GlobalLpPool", "f[1,2,4,4]"},
+    {"LpPool", "f[1,2,4,4]", "kernel_shape = [2,2]"},
+    {"MaxUnpool", "f[1,1,2,2] I[1,1,2,2]=0,3,9,15", "kernel_shape = [2,2], strides = [2,2]"},
+    {"MaxRoiPool", "f[1,2,6,6] f[1,5]=0,0,0,4,4", "pooled_shape = [2,2]"},
+    {"RoiAlign", "f[1,2,6,6] f[2,4]=0.5,1,4,5 I[2]=0", "output_height = 2, output_width = 2, sampling_ratio = 2"},
+    {"NonMaxSuppression", "f[1,3,4]=0,0,1,1,0,0.1,1,1.1,5,5,6,6 p[1,1,3] I[1]=3 F[1]=0.5"},
+    {"GridSample", "f[1,2,4,4] p[1,3,3,2]"},
+    {"AffineGrid", "f[1,2,3] I[4]=1,1,3,4"},
+    {"Col2Im", "f[1,4,9] I[2]=4,4 I[2]=2,2"},
+    {"DeformConv", "f[1,2,4,4] F[2,2,2,2] p[1,8,3,3]"},
+    {"Upsample", "f[1,2,3,3] F[4]=1,1,2,2", "", 9},
+    {"Scatter", "f[3,4] I[1,4]=1,0,2 f[1,4]", "", 10},
+    {"TensorScatter", "f[1,2,4,3] f[1,2,1,3] I[1]=2"},
+    {"RNN", "f[3,1,4] F[1,2,4] F[1,2,2] F[1,4]", "hidden_size = 2"},
+    {"GRU", "f[3,1,4] F[1,6,4] F[1,6,2] F[1,12]", "hidden_size = 2, linear_before_reset = 1"},
+    {"LSTM", "f[3,1,4] F[1,8,4] F[1,8,2] F[1,16]", "hidden_size = 2"},
+    {"Attention", "p[1,2,3,4] p[1,2,3,4] f[1,2,3,4]"},
+    {"RotaryEmbedding", "f[1,2,3,4] P[1,3,2] P[1,3,2]"},
+    {"DynamicQuantizeLinear", "f[2,3,4]"},
+    {"MatMulInteger", "u[2,3,4] C[4,5] U[]=3 C[]=0"},
+    {"ConvInteger", "u[1,2,4,4] U[2,2,3,3] U[]=3"},
+    {"QLinearMatMul", "u[3,4] F[]=0.5 U[]=3 U[4,5] F[]=0.5 U[]=2 F[]=0.25 U[]=100"},
+    {"QLinearConv", "u[1,2,4,4] F[]=0.5 U[]=3 U[2,2,3,3] F[]=0.5 U[]=2 F[]=0.25 U[]=100"},
+    {"DFT", "f[1,8,1]"},
+    {"STFT", "f[1,16,1] I[]=4 P[8]"},
+    {"BlackmanWindow HammingWindow HannWindow", "I[]=6"},
+    {"MelWeightMatrix", "I[]=4 I[]=16 I[]=8000 F[]=0 F[]=4000"},
+    {"NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", "f[3,4] I[3]=1,0,3", "reduction = \"none\""},
+    {"TfIdfVectorizer", "n[4]=1,2",
+     "mode = \"TF\", min_gram_length = 1, max_gram_length = 1, max_skip_count = 0, ngram_counts = [0], ngram_indexes = "
+     "[0,1], pool_int64s = [1,2]"},
 };
 
 // "!" marks the argument to blame. With none, it is the result, which is a scalar.
@@ -104,36 +145,14 @@ constexpr Row kLowRank[]{
     {"InstanceNormalization", "!f[1,2,4] F[2] F[2]"},
 };
 
-Argument parse_argument(std::string_view text) {
-  if (text == "-") return {Source::kOmitted};
-  if (text == "flattened") return {Source::kFlattened, ElemType::kFloat, {4}};
-  constexpr std::string_view kLetters = "fpinucb";
-  constexpr std::array kTypes{ElemType::kFloat, ElemType::kFloat, ElemType::kInt64, ElemType::kInt32,
-                              ElemType::kUint8, ElemType::kInt8,  ElemType::kBool};
-  const auto letter = static_cast<char>(std::tolower(text[0]));
-  Argument argument{letter == text[0] ? Source::kInput : Source::kConstant, kTypes.at(kLetters.find(letter))};
-  argument.is_positive = letter == 'p';
-  argument.is_free = text[1] == '*';
-  if (!argument.is_free && text[2] != ']') {
-    for (const std::string& dim : split(text.substr(2, text.find(']') - 2), ','))
-      argument.dims.push_back(std::stoll(dim));
-  }
-  if (const size_t equals = text.find('='); equals != std::string_view::npos) {
-    for (const std::string& value : split(text.substr(equals + 1), ',')) argument.values.push_back(std::stod(value));
-  }
-  return argument;
-}
-
 std::vector<LowRankCase> parse_rows(std::span<const Row> rows, Op op) {
   std::vector<LowRankCase> cases;
   for (const Row& row : rows) {
     if (std::ranges::count(split(row.operators, ' '), name_of(op)) == 0) continue;
-    LowRankCase parsed{{op, std::string(row.attributes)}, {0, true}};
-    for (const std::string& word : split(row.arguments, ' ')) {
-      if (word[0] == '!') parsed.blamed = {parsed.sample.arguments.size()};
-      parsed.sample.arguments.push_back(parse_argument(word.substr(word[0] == '!' ? 1 : 0)));
-    }
-    cases.push_back(std::move(parsed));
+    const std::vector<std::string> words = split(row.arguments, ' ');
+    const auto marked = std::ranges::find_if(words, [](const std::string& word) { return word[0] == '!'; });
+    cases.push_back({case_of(row, op),
+                     marked == words.end() ? Operand{0, true} : Operand{static_cast<size_t>(marked - words.begin())}});
   }
   return cases;
 }
@@ -212,6 +231,7 @@ std::vector<Op> probed_operators() {
   for (const Row& row : kUsual) {
     for (const std::string& name : split(row.operators, ' ')) ops.push_back(find_op(name));
   }
+  std::ranges::copy(whole_model_operators(), std::back_inserter(ops));
   std::ranges::sort(ops);
   ops.erase(std::unique(ops.begin(), ops.end()), ops.end());
   return ops;

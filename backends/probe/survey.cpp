@@ -2,19 +2,18 @@
 
 #include <algorithm>
 
+#include "backends/probe/forms.h"
 #include "backends/probe/samples.h"
+#include "backends/probe/whole_models.h"
 #include "passes/legalize/passes.h"
+#include "passes/pipeline.h"
 #include "support/text.h"
 
 namespace tensoropt::probe {
 namespace {
 
-// A runner's message may hold its machine's paths, so only the first words go in the profile.
 std::string evidence_of(const Case& sample, const Verdict& verdict) {
-  constexpr size_t kLongest = 40;
-  std::string kind = verdict.failure.substr(0, std::min(verdict.failure.find(':'), kLongest));
-  if (kind == "load" || kind == "run") kind += " error";
-  return cat(sample.describe(), ": ", kind);
+  return cat(sample.describe(), ": ", verdict.kind());
 }
 
 class Survey {
@@ -30,8 +29,10 @@ class Survey {
     };
     for_each_op("ranks, types and operands of", &Survey::measure_operator);
     measure_profile();
+    measure_file(trials_, facts_);
     // The cures for a broadcast are made of other operators, so those must be known first.
     for_each_op("broadcasts of", &Survey::measure_broadcasts);
+    for_each_op("forms of", &Survey::measure_forms);
     finished_.target = parse_profile(facts_.to_toml(), "the measured profile");
     for_each_op("cures for", &Survey::try_cures);
     return tally_;
@@ -51,6 +52,7 @@ class Survey {
   bool needs_constant(Op op, size_t input) const { return facts_.has(op, {input}, "constant"); }
 
   void measure_operator(Op op) {
+    if (measure_in_company(op, trials_, facts_)) return;
     std::vector<Case>& working = working_[op];
     std::string failure;
     for (const Case& sample : usual_cases(op)) {
@@ -85,6 +87,7 @@ class Survey {
       if (working[0].arguments[i].source != Source::kConstant) continue;
       std::vector<std::string> failures;
       for (Case sample : working) {
+        if (i >= sample.arguments.size()) continue;
         sample.arguments[i].source = Source::kInput;
         failures.push_back(failure_of(sample));
       }
@@ -195,7 +198,12 @@ class Survey {
     const uint32_t allowed = usual.schema().input(first)->tensor_types;
     uint32_t refused = 0;
     std::vector<std::string> failures;
-    for (const ElemType elem : {ElemType::kFloat16, ElemType::kDouble, ElemType::kInt32, ElemType::kInt64}) {
+    std::vector<ElemType> types{ElemType::kFloat16, ElemType::kDouble, ElemType::kInt32, ElemType::kInt64};
+    // Masks and quantized values are mostly moved.
+    if (has_trait(usual.op, kReshaping) ||
+        (!has_trait(usual.op, kElementwise) && (allowed & type_bit(ElemType::kString)) != 0))
+      types.insert(types.end(), {ElemType::kBool, ElemType::kUint8});
+    for (const ElemType elem : types) {
       if ((allowed & type_bit(elem)) == 0 || (!is_float(elem) && !usual.arguments[first].values.empty())) continue;
       Case sample = usual;
       for (Argument& argument : sample.arguments) argument.elem = is_varied(argument) ? elem : argument.elem;
@@ -232,6 +240,27 @@ class Survey {
     dynamic.arguments[0].has_dynamic_dim = true;
     if (const Verdict verdict = *trials_.run(dynamic); !verdict.passed())
       facts_.overall.state("static_shapes", "true", "with a symbolic dim, " + evidence_of(dynamic, verdict));
+  }
+
+  void measure_forms(Op op) {
+    for (const Form& form : working_[op].empty() ? std::vector<Form>() : forms_of(op)) {
+      const auto verdict = trials_.run(form.sample);
+      if (!verdict) continue;
+      tried_[op].emplace_back(form.sample, *verdict);
+      if (verdict->passed() || is_refused(form.sample)) continue;
+      facts_.operators[op].clauses.push_back(
+          cat("effect = ", verdict->failure.starts_with("wrong") ? "\"wrong\"\n" : "\"error\"\n", form.conditions,
+              "\nreason = ", toml_string(evidence_of(form.sample, *verdict)), '\n'));
+    }
+  }
+
+  // Whether what is known so far accounts for a failure.
+  bool is_refused(const Case& sample) const {
+    const BuiltCase built = build(sample);
+    analyze(*built.model, {});
+    Legality legality(parse_profile(facts_.to_toml(), "the measured profile"));
+    legality.set_opset(opset_of(built.model->opsets));
+    return !findings(*built.model, legality).empty();
   }
 
   // The weakest form that cures as many of the failures as any does; implicit if none cures one.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "backends/diagnose/agreement.h"
 #include "backends/judge.h"
 #include "backends/probe/samples.h"
 #include "ir/onnx/encode.h"
@@ -13,6 +14,25 @@
 #include "support/text.h"
 
 namespace tensoropt::probe {
+
+namespace {
+
+std::string judge_in_half(Backend& backend, const BuiltCase& built, const std::string& path) try {
+  const diagnosis::Specimen specimen{diagnosis::copy_of(*built.model), built.inputs, built.outputs};
+  const std::vector<RunValue> got = backend.load(*built.model, path)->run(built.inputs);
+  const std::string text = diagnosis::disagreement(specimen, got, diagnosis::kHalfShare).text;
+  return text.substr(0, text.find(':'));
+} catch (const RunError& error) {
+  return error.what();
+}
+
+}  // namespace
+
+std::string Verdict::kind() const {
+  constexpr size_t kLongest = 40;
+  const std::string words = failure.substr(0, std::min(failure.find(':'), kLongest));
+  return words == "load" || words == "run" || words == "convert" ? words + " error" : words;
+}
 
 Verdict Trials::judge(const BuiltCase& built, const std::string& description, bool may_recall) {
   const std::string model = encode_model(*built.model).to_string();
@@ -25,7 +45,9 @@ Verdict Trials::judge(const BuiltCase& built, const std::string& description, bo
     verdict.failure = trim(Blob::map_file(record).view());
   } else {
     write_file(path, model);
-    verdict.failure = tensoropt::judge(backend_, *built.model, path, built.inputs, built.outputs);
+    verdict.failure = computes_in_half_ ? judge_in_half(backend_, built, path)
+                                        : tensoropt::judge(backend_, *built.model, path, built.inputs, built.outputs);
+
     write_file(record, verdict.failure + '\n');
     if (!verdict.passed()) doubtful_records_.push_back(record);
   }
@@ -59,6 +81,7 @@ void Trials::check_runner() {
   for (const Op op : {Op::Add, Op::Relu}) {
     const Case sample = *in_shape(usual_cases(op)[0], {1, 2, 3, 4});
     verdict = judge(build(sample), sample.describe(), false);
+
     if (verdict.passed()) return doubtful_records_.clear();
   }
   for (const std::string& record : doubtful_records_) remove_file(record);

@@ -20,6 +20,8 @@ struct Verdict {
   bool is_foreseen = false;
 
   bool passed() const { return failure.empty(); }
+  // Its first words. The rest may hold paths of the machine, which have no place in a profile.
+  std::string kind() const;
 };
 
 class Trials {
@@ -31,10 +33,13 @@ class Trials {
 
   // Nothing if ONNX Runtime cannot run the case either.
   std::optional<Verdict> run(const Case& sample);
+  Verdict run(const BuiltCase& built, const std::string& description) { return judge(built, description); }
   // With tensoropt's output in place of the case's model.
   Verdict run_optimized(const Case& sample, const Options& options);
   // Throws InputError unless the backend runs the simplest of models right now: a broken setup is no measurement.
   void check_runner();
+  // Its results are then held to the precision of float16.
+  void allow_half() { computes_in_half_ = true; }
 
  private:
   Verdict judge(const BuiltCase& built, const std::string& description, bool may_recall = true);
@@ -44,6 +49,7 @@ class Trials {
   std::function<void(std::string_view)> log_;
   // The records of failures since the backend last showed that it works.
   std::vector<std::string> doubtful_records_;
+  bool computes_in_half_ = false;
 };
 
 }  // namespace tensoropt::probe

@@ -144,7 +144,7 @@ int run_optimize(CommandLine& command_line) {
   command_line.flag("--verify", verify, "Run both models in ONNX Runtime, and write nothing if they differ");
   verify_flags.add_to(command_line);
   BackendFlags backend_flags;
-  backend_flags.add_to(command_line);
+  backend_flags.add_to(command_line, true);
   command_line.group("Seeing");
   command_line.choice("--format", to.format, {"table", "json"}, "How the summary is printed").per_command();
   command_line.option("--summary", "FILE.json", to.summary, "Also write the summary as JSON").file();

@@ -7,14 +7,16 @@
 
 namespace tensoropt {
 
-void BackendFlags::add_to(CommandLine& command_line) {
-  command_line.choice("--backend", name_, backend_names(), "The real backend to run on").yields_to("run");
+void BackendFlags::add_to(CommandLine& command_line, bool is_optional) {
+  command_line.choice("--backend", name_, backend_names(), "The real backend to run on").yields_to("run").is_shared =
+      !is_optional;
   command_line.option("--python", "PATH", python_, "The Python that has that backend (default: python3)").file();
   command_line
       .option(
           "--run", "COMMAND", command_,
           "Any other: a shell command that runs {model} on the .npz file {inputs} and writes the .npz file {outputs}")
-      .yields_to("backend");
+      .yields_to("backend")
+      .is_shared = !is_optional;
   command_line.flag("--serve", serves_, "Start that command once, and send it a line of three paths for each model");
 }
 

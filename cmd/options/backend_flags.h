@@ -9,7 +9,8 @@ namespace tensoropt {
 
 class BackendFlags {
  public:
-  void add_to(CommandLine& command_line);
+  // With `is_optional`, a configuration file must name the command, since a backend changes what that does.
+  void add_to(CommandLine& command_line, bool is_optional = false);
   bool is_given() const { return !name_.empty() || !command_.empty(); }
   // After parsing. Throws InputError if none is named, or it is not installed.
   BackendCommand backend() const;

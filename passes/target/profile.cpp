@@ -27,22 +27,26 @@ bool is_json(std::string_view text, const std::string& path) {
   return lowercase(path).ends_with(".json") || trim(text).starts_with('{');
 }
 
-Profile load_at_depth(const std::string& name_or_path, const fs::path& folder, int depth);
+Profile load_at_depth(const std::string& name_or_path, const fs::path& folder, int depth, bool is_builtin = false);
 
-Profile parse_at_depth(std::string_view text, const std::string& path, int depth) {
+Profile parse_at_depth(std::string_view text, const std::string& path, int depth, bool is_builtin = false) {
   if (is_json(text, path)) return read_webnn_limits(text, path);
   return read_toml_profile(text, path, [&](const std::string& base) {
     constexpr int kLongestChain = 8;
     if (depth >= kLongestChain && find_builtin(base) == nullptr)
       throw NoSuchProfile("the profiles extend each other in a circle");
-    return load_at_depth(base, fs::path(path).parent_path(), depth + 1);
+    return load_at_depth(base, fs::path(path).parent_path(), depth + 1, is_builtin);
   });
 }
 
-Profile load_at_depth(const std::string& name_or_path, const fs::path& folder, int depth) {
+Profile load_at_depth(const std::string& name_or_path, const fs::path& folder, int depth, bool is_builtin) {
+  // A built-in profile extends the built-in file beside it, whatever the working folder holds.
+  const auto beside = std::ranges::find(embedded_files(), (folder / name_or_path).string(), &EmbeddedFile::path);
+  if (is_builtin && beside != embedded_files().end())
+    return parse_at_depth(beside->text, std::string(beside->path), depth, true);
   if (const EmbeddedFile* builtin = find_builtin(name_or_path)) {
     const std::string path(builtin->path);
-    if (path != "targets/onnx.toml") return parse_at_depth(builtin->text, path, 0);
+    if (path != "targets/onnx.toml") return parse_at_depth(builtin->text, path, 0, true);
     return read_toml_profile(builtin->text, path, [](const std::string&) { return Profile(); });
   }
   const std::string path = folder / name_or_path;

@@ -153,8 +153,6 @@ struct Profile {
   // Of the graph's inputs and outputs, as type_bit.
   std::optional<uint32_t> io_types;
   bool unused_inputs = true;
-  // Fused operators that run faster than their parts, as "com.microsoft.BiasGelu".
-  std::vector<std::string> preferred;
 
   BroadcastForm broadcast() const { return limits.broadcast.value_or(BroadcastForm::kImplicit); }
 };
