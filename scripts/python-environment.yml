@@ -6,5 +6,6 @@ dependencies:
   - python=3.11
   - pytest
   - onnx=1.22
+  - onnxruntime=1.26=*cpu*
   - hatchling
   - patchelf=0.17

@@ -134,11 +134,13 @@ Candidates candidates_of(const Node& node, int64_t opset, bool with_links = true
     const Tensor* tensor = value.constant();
     if (tensor != nullptr && is_number(tensor->elem) && tensor->count() <= kLongestParameter &&
         tensor->dims.size() <= 1) {
-      const bool is_parameter = !carries_data(node.role(operand.index)) && node.schema != nullptr;
+      const bool is_parameter =
+          !carries_data(node.role(operand.index)) && node.schema != nullptr && !has_trait(node.op, kQuantization);
       const std::string key = is_parameter ? cat("attributes.", node.schema->input(operand.index)->name)
                                            : operand_key(node, operand, "value");
-      add_numbers(all, key, tensor->doubles(), !tensor->dims.empty(),
-                  !is_parameter || node.op == Op::Reshape || node.op == Op::Expand);
+      if (is_parameter || tensor->count() == 1)
+        add_numbers(all, key, tensor->doubles(), !tensor->dims.empty(),
+                    !is_parameter || node.op == Op::Reshape || node.op == Op::Expand);
     }
     const auto dims = value.has_shape() ? constant_values(value.shape()) : std::nullopt;
     if (!dims || dims->empty()) return;
@@ -252,6 +254,18 @@ Conditions conditions_for(const Example& origin, const std::vector<Example>& exa
     Conditions fewer = chosen;
     fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(i));
     if (count(fewer, false) == count(chosen, false)) chosen = std::move(fewer);
+  }
+  // A fault that was seen in one rare type alone says nothing of float.
+  for (size_t i = 0; origin.node->schema != nullptr && i < origin.node->inputs().size(); ++i) {
+    const Value* input = origin.node->inputs()[i];
+    if (input == nullptr || input->elem() == ElemType::kFloat ||
+        (origin.node->schema->input(i)->tensor_types & type_bit(ElemType::kFloat)) == 0)
+      continue;
+    Conditions more = chosen;
+    more.push_back(cat(operand_key(*origin.node, {i}, "type"), " = ", toml_string(to_string(input->elem()))));
+    const bool names_a_type =
+        std::ranges::any_of(chosen, [](const std::string& line) { return line.find(".type = ") != std::string::npos; });
+    if (!names_a_type && covers(more, origin) && count(more, true) == count(chosen, true)) chosen = std::move(more);
   }
   return chosen;
 }

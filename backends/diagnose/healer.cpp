@@ -18,7 +18,7 @@ namespace tensoropt::diagnosis {
 namespace {
 
 // Faults in the cure of a fault, and in their cures.
-constexpr int kDeepest = 3;
+constexpr int kDeepest = 2;
 constexpr int kMostSpellings = 8;
 // More nodes than this fail together only by rounding that builds up.
 constexpr size_t kMostAccomplices = 12;
@@ -117,7 +117,7 @@ bool Healer::cure(size_t fault, size_t lesson, int depth) {
       return true;
     }
     // The spelling trips another fault. Once that is known, the search goes round it.
-    const bool is_transparent = trial.spelling.starts_with("part-by-");
+    const bool is_transparent = trial.spelling.starts_with("part-by-") || trial.spelling == "swap-operands";
     if (depth < kDeepest && !is_transparent && std::exchange(last_tried, trial.story) != trial.story) {
       const size_t known = profile_.lessons.size();
       try {

@@ -120,6 +120,9 @@ constexpr FormRow kForms[]{
     {{"Cast", "u[2,3,4]", "to = 1"}, R"(operands.input.type = "uint8"; attributes.to = "float")"},
     {{"Cast", "f[2,3,4]=0,0.5,-2", "to = 9"}, R"(operands.input.type = "float"; attributes.to = "bool")"},
     {{"Cast", "f[2,3,4]", "to = 6"}, R"(operands.input.type = "float"; attributes.to = ["int32", "int64"])"},
+    {{"PRelu", "f[2,3,4] F[2,1,4]"}, "operands.slope = { constant = true, varies_along = 0 }"},
+    {{"Gather", "f[2,3,4] i[2]=1,0"},
+     "operands.data.rank = { min = 3 }; operands.indices = { constant = false, rank = [0, 1] }"},
     {{"Where", "B[2,3,4] f[2,3,4] f[2,3,4]"}, "operands.condition.constant = true"},
     {{"And Or", "b[2,3,4] B[2,3,4]=1,1,0"}, "operands.B.constant = true"},
 };

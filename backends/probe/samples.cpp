@@ -270,7 +270,8 @@ std::vector<BroadcastCase> broadcast_cases(const Case& usual, size_t input) {
   const Role role = operand_role(usual.op, input, usual.schema().since);
   const bool is_expand = usual.op == Op::Expand && input == 0;
   std::vector<BroadcastCase> cases;
-  if (!is_expand && (!broadcasts(role) || usual.op == Op::LayerNormalization)) return cases;
+  if (!is_expand && (!broadcasts(role) || usual.op == Op::LayerNormalization || usual.op == Op::RMSNormalization))
+    return cases;
   for (const Narrowing& narrowing : narrowings(usual.op, input, role)) {
     Case sample = usual;
     for (Argument& argument : sample.arguments) {

@@ -5,6 +5,7 @@
 
 #include "passes/legalize/passes.h"
 #include "passes/rewrite/rewriter.h"
+#include "passes/types/edits.h"
 
 namespace tensoropt {
 namespace {
@@ -30,6 +31,11 @@ Value* times_one(Builder& b, Value& x, const Node& /*user*/) { return takes_arit
 Value* negated_twice(Builder& b, Value& x, const Node& /*user*/) {
   if (x.elem() == ElemType::kBool) return &b.is_not(b.is_not(x));
   return takes_arithmetic(x) ? &b.neg(b.neg(x)) : nullptr;
+}
+
+Value* compared(Builder& b, Value& x, const Node& /*user*/) {
+  return x.elem() == ElemType::kBool && x.constant() != nullptr ? &b.greater(in_type(b, x, ElemType::kFloat), 0.5)
+                                                                : nullptr;
 }
 
 // No number is less than itself, not even NaN, and no backend knows that ahead of a run.
@@ -79,6 +85,7 @@ Spelled part_operands(const Node& node, Builder& b) {
 constexpr unsigned kRefused = Violation::kRefused;
 const std::array kParts{
     Spelling{.name = "part-by-copy", .spell = part_operands<copied>, .cures = kRefused},
+    Spelling{.name = "part-by-comparison", .spell = part_operands<compared>, .cures = kRefused},
     Spelling{.name = "part-by-identity", .spell = part_operands<through_identity>, .cures = kRefused},
     Spelling{.name = "part-by-product", .spell = part_operands<times_one>, .cures = kRefused},
     Spelling{.name = "part-by-negation", .spell = part_operands<negated_twice>, .cures = kRefused},

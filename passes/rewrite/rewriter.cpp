@@ -241,11 +241,15 @@ std::string_view Rewriter::objection(const std::vector<std::pair<Value*, Value*>
 
 std::string_view Rewriter::target_objection(const std::vector<std::pair<Value*, Value*>>& replacements) const {
   for (const auto& [old, replacement] : replacements) {
+    // A refused node is worth folding even if its user is then refused: that fault may have a cure.
+    const bool folds_a_refused_node = replacement->constant() != nullptr && old->producer() != nullptr &&
+                                      old->constant() == nullptr && legality_.has_clauses() &&
+                                      (legality_.violated(*old->producer()) & Violation::kRefused) != 0;
     // Folding it to a constant may call for another form, which is then made of that constant.
     if (pass_->stage == Pass::Stage::kSimplify && replacement->constant() == nullptr &&
         spoils_a_broadcast(*old, *replacement, legality_))
       return "the target wants this broadcast spelled out";
-    if (pass_->stage == Pass::Stage::kSimplify && root_->callee == nullptr &&
+    if (pass_->stage == Pass::Stage::kSimplify && root_->callee == nullptr && !folds_a_refused_node &&
         (spoils_a_user(*old, *replacement, legality_) || spoils_by_sharing(*old, *replacement, legality_)))
       return "the target would refuse a node that reads the result";
   }

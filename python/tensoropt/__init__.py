@@ -3,7 +3,7 @@
 Each function runs the tensoropt program, so no version of onnx or onnxruntime in this process can clash with it.
 """
 
-from ._commands import CheckResult, Violation, check, diff, inspect, optimize, report, verify
+from ._commands import CheckResult, Violation, check, diagnose, diff, inspect, optimize, report, verify
 from ._errors import CheckError, Error, InputError, InternalError, ModelWarning, TargetError, VerificationError
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "VerificationError",
     "Violation",
     "check",
+    "diagnose",
     "diff",
     "inspect",
     "optimize",

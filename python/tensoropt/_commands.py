@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, overload
 from ._inputs import with_input_files
 from ._models import as_argument, as_file, import_onnx
 from ._options import (
+    DiagnoseOptions,
     FileOptions,
     InterfaceOptions,
     ModelOptions,
@@ -130,3 +131,13 @@ def verify(
     with TemporaryDirectory(prefix="tensoropt-") as folder:
         paths = [as_file(original, folder, "original.onnx"), as_file(candidate, folder, "candidate.onnx")]
         return run(["verify", *paths, *to_flags({"assume": assume, **with_input_files(options, folder)})])
+
+
+def diagnose(
+    model: Model, output: AnyPath | None = None, *, target: AnyPath | None = None, **options: Unpack[DiagnoseOptions]
+) -> dict[str, Any]:
+    """Runs the model on a backend. Returns whether it is "right" in the end, and the "faults"; those raise nothing."""
+    with TemporaryDirectory(prefix="tensoropt-") as folder:
+        flags = to_flags({"target": target, **with_input_files(options, folder)})
+        destination = [] if output is None else ["-o", as_argument(output)]
+        return run(["diagnose", as_file(model, folder), *flags, *destination, "--quiet"], may_fail_check=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
@@ -31,7 +32,7 @@ class ModelOptions(InterfaceOptions, total=False):
     lift_io: bool
 
 
-class RewritingOptions(ModelOptions, total=False):
+class PipelineOptions(ModelOptions, total=False):
     broadcast_op: Literal["Expand", "Broadcast"]
     opset: int
     ir_version: int
@@ -41,11 +42,14 @@ class RewritingOptions(ModelOptions, total=False):
     keep: Sequence[str]
     fast_math: bool
     approximate: bool
-    strict: bool
     fold_limit: int | str
     retype_io: bool
     float16: bool
     keep_float: Sequence[str]
+
+
+class RewritingOptions(PipelineOptions, total=False):
+    strict: bool
 
 
 class ComparisonOptions(TypedDict, total=False):
@@ -54,6 +58,10 @@ class ComparisonOptions(TypedDict, total=False):
     atol: float
     seed: int
     timeout: float
+    backend: Literal["opencv", "openvino", "tract", "mnn", "ncnn", "qnn", "litert", "onnxruntime", "webnn"]
+    python: str | os.PathLike[str]
+    run: str
+    serve: bool
 
 
 class VerifyOptions(FileOptions, ComparisonOptions):
@@ -69,6 +77,14 @@ class OptimizeOptions(RewritingOptions, ComparisonOptions, total=False):
     dump_after_each: str | os.PathLike[str]
     stop_after: int
     time_passes: bool
+
+
+class DiagnoseOptions(PipelineOptions, ComparisonOptions, total=False):
+    profile: str | os.PathLike[str]
+    repro_dir: str | os.PathLike[str]
+    max_runs: int
+    best_effort: bool
+    external_data: bool
 
 
 def _items(value: Any) -> list[str]:
@@ -99,7 +115,8 @@ def _literal(value: Any, is_inner: bool = False) -> str:
 
 
 def to_flags(options: Mapping[str, Any]) -> list[str]:
-    flags = []
+    # A backend that is named is most likely installed beside this package.
+    flags = [f"--python={sys.executable}"] if options.get("backend") and not options.get("python") else []
     for name, value in options.items():
         flag = "--" + name.rstrip("_").replace("_", "-")
         if value is None:

@@ -205,6 +205,7 @@ def keywords_of(function):
         ("inspect", set()),
         ("diff", set()),
         ("verify", set()),
+        ("diagnose", set()),
     ],
 )
 def test_the_keywords_are_the_options_of_the_program(command, left_out):

@@ -28,7 +28,7 @@ NOT_RUN = {
     r"^python bench/": "it is a benchmark",
     r"^import torch": "the tests do not install PyTorch",
 }
-NEEDS_OPENCV = r"import cv2|opencv\.py"
+NEEDS_OPENCV = r"import cv2|opencv\.py|--backend opencv|mine\.toml"
 
 
 def blocks_of(page):
@@ -64,7 +64,7 @@ def folder(tmp_path):
     for name in ("bin", "models", "testdata"):
         (tmp_path / name).mkdir()
     (tmp_path / "bin/tensoropt").symlink_to(PROGRAM)
-    for model in ROOT.glob("testdata/*.onnx"):
+    for model in ROOT.glob("testdata/*.onnx*"):
         shutil.copy(model, tmp_path / "testdata")
     shutil.copy(ROOT / "testdata/pooling.onnx", tmp_path)
     write_model(tmp_path / "model.onnx", "batch,seq")
