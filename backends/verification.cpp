@@ -5,6 +5,7 @@
 #include <map>
 
 #include "backends/command_backend.h"
+#include "backends/exact_reference.h"
 #include "backends/feeds.h"
 #include "backends/half_precision.h"
 #include "backends/reference_runs.h"
@@ -218,6 +219,7 @@ Verification verify_models(const std::string& reference_path, const std::string&
     seed_noise_alike(reference.edited_model(), candidate.edited_model());
     report.notes.emplace_back("random operators were seeded alike, paired by name and then in order");
   }
+  if (!options.backend_command.empty()) make_exact_in_runtime(reference.edited_model());
   if (options.rounds_halves && options.backend_command.empty()) {
     // The runtime must take the model itself, and not only its stand-in.
     try {

@@ -210,6 +210,14 @@ Conditions links_of(const Node& node) {
   return lines;
 }
 
+Conditions narrowest_conditions(const Node& node) {
+  const Value* result = node.optional_output(0);
+  const auto dims = result != nullptr && result->has_shape() ? constant_values(result->shape()) : std::nullopt;
+  if (Conditions links = links_of(node); !links.empty() || !dims) return links;
+  return {dims->empty() ? operand_key(node, {0, true}, "rank = 0")
+                        : operand_key(node, {0, true}, cat("shape = [", join(*dims, ", "), ']'))};
+}
+
 std::string kind_of(const Node& node, int64_t opset) {
   std::string kind = qualified_op(node);
   for (const Candidate& candidate : candidates_of(node, opset, false))
@@ -254,6 +262,14 @@ Conditions conditions_for(const Example& origin, const std::vector<Example>& exa
     Conditions fewer = chosen;
     fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(i));
     if (count(fewer, false) == count(chosen, false)) chosen = std::move(fewer);
+  }
+  // Nor does one that was seen only on empty operands say anything of others.
+  for (const Candidate& candidate : candidates) {
+    Conditions more = chosen;
+    more.push_back(candidate.line());
+    if ((candidate.key.ends_with(".empty") || (chosen.empty() && candidate.key.ends_with(".dynamic"))) &&
+        count(more, true) == count(chosen, true))
+      chosen = std::move(more);
   }
   // A fault that was seen in one rare type alone says nothing of float.
   for (size_t i = 0; origin.node->schema != nullptr && i < origin.node->inputs().size(); ++i) {

@@ -23,6 +23,8 @@ Conditions conditions_for(const Example& origin, const std::vector<Example>& exa
 bool hold_of(const Conditions& conditions, const Node& node, int64_t opset);
 // Those that speak of other nodes: what makes each operand, and which are shared.
 Conditions links_of(const Node& node);
+// Those, or else the sizes of its result.
+Conditions narrowest_conditions(const Node& node);
 // Equal for nodes that no condition but their sizes tells apart.
 std::string kind_of(const Node& node, int64_t opset);
 

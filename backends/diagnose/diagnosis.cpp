@@ -1,8 +1,10 @@
 #include "backends/diagnose/diagnosis.h"
 
 #include <algorithm>
+#include <set>
 
 #include "backends/diagnose/healer.h"
+#include "backends/exact_reference.h"
 #include "backends/feeds.h"
 #include "backends/half_precision.h"
 #include "backends/reference_runs.h"
@@ -70,6 +72,7 @@ class Search {
     Options edits{.edits = asked.edits, .assumptions = asked.assumptions, .passes = {"none"}};
     if (opset_of(model->opsets) > kRuntimeOpset) edits.opset = kRuntimeOpset;
     optimize(*model, edits);
+    make_exact_in_runtime(*model);
     model->ir_version = std::min(model->ir_version, kRuntimeIrVersion);
     const StagedModel staged(*model, "");
     infer_shapes(*model, {.assumptions = asked.assumptions});
@@ -212,6 +215,11 @@ class Search {
 
   // In the whole model more is known, and other flags may help, than in a cut.
   void explain_what_is_left() {
+    // A node with no cure is met again in each round.
+    std::set<std::pair<std::string, std::string>> seen;
+    std::erase_if(found_.faults, [&](const Fault& fault) {
+      return !seen.emplace(fault.op, fault.node).second && fault.learned.empty();
+    });
     for (Fault& fault : found_.faults) {
       const auto finding = std::ranges::find_if(
           found_.result.findings, [&](const Finding& each) { return !each.op.empty() && fault.op.ends_with(each.op); });

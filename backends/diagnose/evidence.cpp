@@ -94,7 +94,8 @@ std::vector<Lesson> lessons_from(const Example& origin, const Symptom& symptom, 
   const auto learn = [&](const Example& failing) {
     Conditions conditions = conditions_for(failing, examples);
     // Where no condition parts it from one that passed, it is not the operator as such that fails.
-    if (conditions.empty() && !std::ranges::all_of(examples, &Example::fails)) conditions = links_of(*failing.node);
+    if (conditions.empty() && !std::ranges::all_of(examples, &Example::fails))
+      conditions = narrowest_conditions(*failing.node);
     lessons.push_back({qualified_op(*failing.node), std::move(conditions),
                        symptom.effect == "wrong" ? "wrong" : "error",
                        cat(signature_of(*failing.node), " gives ", what_happens(symptom))});

@@ -80,7 +80,7 @@ Healer::Attempt Healer::attempt(const Specimen& specimen, const std::string& op)
   return made;
 }
 
-// Of several nodes, the one whose respelling makes the failure go.
+// Of several nodes, the one whose respelling makes the failure go at the least cost.
 const Node& Healer::blame(const Specimen& specimen, const Nodes& chosen) {
   constexpr size_t kMostSuspects = 6;
   const Node& last = *specimen.maker_of(key_of(*chosen.back()));
@@ -89,13 +89,19 @@ const Node& Healer::blame(const Specimen& specimen, const Nodes& chosen) {
   std::ranges::reverse(suspects);
   std::ranges::stable_partition(suspects, [&](const Node* node) { return node == &last; });
   suspects.resize(std::min(suspects.size(), kMostSuspects));
+  const Node* best = &last;
+  size_t fewest_nodes = SIZE_MAX;
   for (const Node* suspect : suspects) {
+    // Where it takes several nodes, a clause can speak only of one that reads another.
+    if (chosen.size() > 1 && links_of(*suspect).empty() && fewest_nodes != SIZE_MAX) continue;
     profile_.lessons.push_back({qualified_op(*suspect), {}, "error"});
     const absl::Cleanup forget = [&] { profile_.lessons.pop_back(); };
     const Attempt trial = attempt(specimen, qualified_op(*suspect));
-    if (!trial.story.empty() && !trial.symptom) return *suspect;
+    if (trial.story.empty() || trial.symptom || trial.specimen.nodes().size() >= fewest_nodes) continue;
+    best = suspect;
+    fewest_nodes = trial.specimen.nodes().size();
   }
-  return last;
+  return *best;
 }
 
 bool Healer::cure(size_t fault, size_t lesson, int depth) {

@@ -29,7 +29,7 @@ class Mutator {
     vary_types();
     vary_opset();
     if (is_alone_) vary_shapes();
-    if (is_alone_) add_usual_cases();
+    add_usual_cases();
     return std::move(mutants_);
   }
 
@@ -65,8 +65,7 @@ class Mutator {
       if (!tensor || !is_number(tensor->elem)) continue;
       const bool was_constant = node_.input(i).constant() != nullptr;
       // Nearly every backend wants its shapes and axes constant, which is another fault.
-      if (was_constant && (!carries_data(node_.role(i)) || tensor->count() == 0 || !lab_.carries(*tensor, false)))
-        continue;
+      if (was_constant && (!carries_data(node_.role(i)) || !lab_.carries(*tensor, false))) continue;
       mutate([&](Model& model, Node& node, Feed& inputs) {
         if (!was_constant) return node.set_input(i, &Builder(model, node).constant(*tensor));
         Value& input = model.graph.add_input(node.input(i).name + "_given");

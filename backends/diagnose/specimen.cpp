@@ -1,7 +1,9 @@
 #include "backends/diagnose/specimen.h"
 
 #include <algorithm>
+#include <cstdio>
 
+#include "backends/exact_reference.h"
 #include "backends/feeds.h"
 #include "ir/clone.h"
 #include "ir/onnx/write.h"
@@ -58,6 +60,7 @@ Type type_of(const RunValue& value) {
 std::vector<RunValue> reference_results(const Model& model, const Feed& inputs) {
   const std::shared_ptr<Model> copy = copy_of(model);
   if (opset_of(model.opsets) > kRuntimeOpset) optimize(*copy, {.opset = kRuntimeOpset, .passes = {"none"}});
+  make_exact_in_runtime(*copy);
   copy->ir_version = std::min(copy->ir_version, kRuntimeIrVersion);
   const StagedModel staged(*copy, "");
   return Session::from_file(staged.path()).run(fitted_feed(inputs, *copy));
@@ -82,6 +85,8 @@ std::optional<Specimen> completed(std::shared_ptr<Model> model, const Feed& inpu
   if (std::ranges::all_of(graph.inputs(), [](const Value* input) { return input->data != nullptr; }))
     return std::nullopt;
   ChildProcess child([&](const ChildProcess::Send& send) {
+    // The last words of a crash are no news to the user.
+    static_cast<void>(std::freopen("/dev/null", "w", stderr));
     Feed results;
     try {
       for (RunValue& result : reference_results(*model, inputs)) results[cat(results.size())] = std::move(result);

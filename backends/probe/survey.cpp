@@ -84,14 +84,20 @@ class Survey {
 
   void measure_constants(const std::vector<Case>& working) {
     for (size_t i = 0; i < working[0].arguments.size(); ++i) {
-      if (working[0].arguments[i].source != Source::kConstant) continue;
+      // Its operand mostly comes from a QuantizeLinear, as which it is tried, and seldom from an input.
+      if (working[0].arguments[i].source != Source::kConstant || (working[0].op == Op::DequantizeLinear && i == 0))
+        continue;
       std::vector<std::string> failures;
       for (Case sample : working) {
-        if (i >= sample.arguments.size()) continue;
+        if (i >= sample.arguments.size() || sample.arguments[i].source != Source::kConstant) continue;
         sample.arguments[i].source = Source::kInput;
         failures.push_back(failure_of(sample));
       }
-      if (std::ranges::count(failures, "") == 0) table(working[0].op, {i}).state("constant", "true", failures[0]);
+      const auto is_computed_somewhere = [&](const Case& sample) {
+        return i < sample.arguments.size() && sample.arguments[i].source == Source::kInput;
+      };
+      if (std::ranges::count(failures, "") == 0 && std::ranges::none_of(working, is_computed_somewhere))
+        table(working[0].op, {i}).state("constant", "true", failures[0]);
     }
   }
 
@@ -232,6 +238,11 @@ class Survey {
     const bool needs_lift = refuses_scalars(Op::Squeeze) || refuses_scalars(Op::Unsqueeze);
     facts_.overall.keys["wrap"] =
         toml_string(!refuses_scalars(Op::Reshape) ? "reshape" : (needs_lift ? "lift" : "squeeze"));
+    // With no Cast, whatever is computed is a float.
+    if (working_.contains(Op::Cast) && working_[Op::Cast].empty()) {
+      facts_.overall.state("types", R"(["float", "float16", "double"])", "there is no Cast");
+      if (!working_[Op::Gather].empty()) table(Op::Gather, {1}).keys["types"] = R"(["int32", "int64"])";
+    }
     // One operator that fails says nothing about inputs as such.
     if (refuses_scalar_input_ && !takes_scalar_input_ && !trials_.run(*in_shape(usual_cases(Op::Add)[0], {}))->passed())
       facts_.overall.state("scalar_io", "false", "no case with a scalar input passed");

@@ -57,7 +57,8 @@ Spelled part_operands(const Node& node, Builder& b) {
   if (!node.subgraphs.empty()) return {};
   Values inputs = node.inputs();
   std::vector<const Clause*> escaped;
-  for (const Violation& violation : b.legality().violations(node)) {
+  const std::vector<Violation> before = b.legality().violations(node);
+  for (const Violation& violation : before) {
     if (violation.kind != Violation::kRefused) continue;
     for (const auto& [operand, condition] : violation.clause->operands) {
       const bool is_of_its_source =
@@ -76,8 +77,10 @@ Spelled part_operands(const Node& node, Builder& b) {
   }
   if (escaped.empty()) return {};
   const Node& made = b.insert_like(node, inputs);
+  // A step that only meets another clause could be parted in turn, for ever.
   const auto still_holds = [&](const Violation& each) {
-    return std::ranges::count(escaped, each.clause) > 0 || each.kind == Violation::kNotConstant;
+    const bool is_new = each.clause != nullptr && std::ranges::count(before, each.clause, &Violation::clause) == 0;
+    return is_new || std::ranges::count(escaped, each.clause) > 0 || each.kind == Violation::kNotConstant;
   };
   return std::ranges::any_of(b.legality().violations(made), still_holds) ? Spelled() : Spelled(made.outputs());
 }

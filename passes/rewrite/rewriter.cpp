@@ -12,6 +12,8 @@ namespace tensoropt {
 namespace {
 
 constexpr int64_t kFuelPerNode = 50;
+// So many nodes run on the fuel of the one that they replace, and a circle of such lowerings ends soon.
+constexpr int64_t kSmallLowering = 4;
 constexpr int64_t kFuelForLowering = 10'000'000;
 
 // Every rewrite burns one unit, so the pipeline ends whatever the rules do.
@@ -178,7 +180,7 @@ Outcome Rewriter::attempt(std::string_view rule, Node& root, const std::function
   for (size_t i = 1; i < chain_.size(); ++i) ++statistics_.by_rule[std::string(chain_[i]->name)];
   // The nodes of a lowering need fuel of their own, up to a bound that nothing refills.
   if (!chain_.empty() && chain_.front()->cures == 0)
-    fuel_ = std::min(fuel_ + kFuelPerNode * std::ssize(inserted_), most_fuel_);
+    fuel_ = std::min(fuel_ + kFuelPerNode * std::max<int64_t>(std::ssize(inserted_) - kSmallLowering, 0), most_fuel_);
   if (options_.on_rewrite) options_.on_rewrite({statistics_.rewrites, pass_->name, rule, std::move(subject)});
   return outcome;
 }

@@ -53,6 +53,8 @@ bool is_border_cast(const Node& made, const Node& node, const Legality& legality
   for (const Values* operands : {&node.inputs(), &node.outputs()}) {
     for (const Value* value : *operands) own |= value != nullptr ? type_bit(value->elem()) : 0;
   }
+  if (!legality.has_operator(Op::Cast))
+    return ((type_bit(made.input(0).elem()) | type_bit(made.output().elem())) & own & lacking) != 0;
   return std::ranges::all_of(legality.violations(made), [&](const Violation& each) {
     return each.kind != Violation::kElementType || (type_bit(each.value->elem()) & own & lacking) != 0;
   });
@@ -253,7 +255,11 @@ std::optional<Search::Plan> Search::attempt(Node& node, const Spelling* spelling
       if (is_repair && spelling->cures == Violation::kRefused && made.op != node.op && !made.is_erased() &&
           (b_.legality().violated(made) & (Violation::kAbsent | Violation::kRefused)) != 0)
         throw Refusal(cat("it would need ", made.op_type, ", which the target refuses"));
-      if (!made.is_erased() && is_border_cast(made, node, b_.legality())) passed_on |= Violation::kElementType;
+      if (!made.is_erased() && is_border_cast(made, node, b_.legality()))
+        passed_on |= Violation::kElementType | Violation::kAbsent;
+      // Likewise a reshape from or to the rank that the node had.
+      if (is_repair && spelling->cures == Violation::kRank && has_trait(made.op, kReshaping) && path_.size() == 1)
+        passed_on |= Violation::kRank;
       if (!made.is_erased() && (is_converting_ || !draft.inherited.contains(&made))) settle(made, passed_on, plan);
     }
     erase_unread(plan.first_node, draft.nodes.size(), plan.results);

@@ -94,7 +94,7 @@ Outcome skip_round_trip(Node& cast, Rewriter& rewriter) {
     return declined();
   // The way through an integer takes the sign from a zero.
   if (is_float(x.elem()) && !is_float(middle.elem()) && is_float(to) && range.low < 0 &&
-      !has_refused_type(cast, rewriter))
+      rewriter.legality().violated(cast) == 0)
     return declined();
   Value& direct = rewriter.cast(x, to);
   const bool is_worse =
