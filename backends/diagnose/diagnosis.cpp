@@ -42,6 +42,28 @@ std::string dim_flags(const Specimen& whole) {
   return flags;
 }
 
+// The first few of the made-up inputs are enough. Empty ones may take the runtime down, and backends mostly refuse
+// them.
+class FirstRuns : public LoadedModel {
+ public:
+  explicit FirstRuns(std::unique_ptr<LoadedModel> model) : model_(std::move(model)) {}
+
+  std::vector<RunValue> run(const Feed& feed) override {
+    const auto is_empty = [](const auto& input) {
+      return input.second.kind == TypeKind::kTensor && input.second.tensor.count() == 0;
+    };
+    if (left_ == 0 || (left_ < kCount && std::ranges::any_of(feed, is_empty))) throw RunError("not needed");
+    std::vector<RunValue> results = model_->run(feed);
+    --left_;
+    return results;
+  }
+
+ private:
+  static constexpr int kCount = 2;
+  std::unique_ptr<LoadedModel> model_;
+  int left_ = kCount;
+};
+
 class Search {
  public:
   Search(std::string path, const Options& options, const VerifyOptions& sampling, Lab& lab, LearnedProfile& profile)
@@ -66,7 +88,6 @@ class Search {
 
  private:
   void run_original() try {
-    constexpr size_t kMostMadeUp = 2;
     const Options asked = healer_.options();
     const std::unique_ptr<Model> model = read_model(path_);
     Options edits{.edits = asked.edits, .assumptions = asked.assumptions, .passes = {"none"}};
@@ -76,8 +97,9 @@ class Search {
     model->ir_version = std::min(model->ir_version, kRuntimeIrVersion);
     const StagedModel staged(*model, "");
     infer_shapes(*model, {.assumptions = asked.assumptions});
-    runs_ = run_reference(*RuntimeBackend().load(*model, staged.path()), *model, *model, sampling_);
-    if (sampling_.input_files.empty()) runs_.resize(std::min(runs_.size(), kMostMadeUp));
+    std::unique_ptr<LoadedModel> loaded = RuntimeBackend().load(*model, staged.path());
+    if (sampling_.input_files.empty()) loaded = std::make_unique<FirstRuns>(std::move(loaded));
+    runs_ = run_reference(*loaded, *model, *model, sampling_);
     for (size_t i = 0; i < runs_[0].results.size(); ++i) {
       if (runs_[0].results[i].kind != TypeKind::kTensor)
         throw InputError(cat("the output ", quote(model->graph.output(i).name),

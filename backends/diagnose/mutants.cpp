@@ -28,6 +28,7 @@ class Mutator {
     vary_parameters();
     vary_types();
     vary_opset();
+    fix_dims();
     if (is_alone_) vary_shapes();
     add_usual_cases();
     return std::move(mutants_);
@@ -130,6 +131,9 @@ class Mutator {
         });
       const Tensor* tensor = node_.input(i).constant();
       if (tensor == nullptr || !is_number(tensor->elem)) continue;
+      if (broadcasts(node_.role(i)) && tensor->dims.size() > 1 && tensor->dims[0] == 1)
+        set_constant(i, tensor->reshaped({std::ranges::find_if(tensor->dims, [](int64_t dim) { return dim != 1; }),
+                                          tensor->dims.end()}));
       if (is_float(tensor->elem) && tensor->count() == 1)
         set_constant(
             i, Tensor::from_doubles(tensor->elem, tensor->dims, std::vector{tensor->doubles()[0] == 3 ? 2.0 : 3.0}));
@@ -217,6 +221,16 @@ class Mutator {
     legalize("broadcast = \"same-rank\"");
     legalize("broadcast = \"explicit\"");
     if (has_trait(node_.op, kReshaping) && rank > 0 && node_.op != Op::Squeeze) reshape_input(rank == 3 ? 4 : 3);
+  }
+
+  void fix_dims() {
+    const auto is_dynamic = [](const Value* input) { return !input->has_shape() || !constant_values(input->shape()); };
+    if (std::ranges::none_of(origin_.specimen.model->graph.inputs(), is_dynamic)) return;
+    mutate([](Model& model, Node&, Feed& inputs) {
+      for (Value* input : model.graph.inputs()) {
+        if (inputs.contains(input->name)) input->declared->type = declare(type_of(inputs.at(input->name)));
+      }
+    });
   }
 
   // The same elements at another rank, for an operator that the legalizer does not refit.

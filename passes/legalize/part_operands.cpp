@@ -1,6 +1,6 @@
-// A backend may fail on a node for where an operand comes from: it fuses the two nodes wrongly, mistakes a constant, or
-// trips over one that is shared. A step that changes nothing then stands in between. Backends drop some such steps
-// themselves, so there are several, from the cheapest to the hardest to see through.
+// A backend may fail on a node for where an operand comes from: it fuses the two nodes wrongly, cannot read a bool
+// constant, or trips over one that is shared. A step that changes nothing then stands in between. Backends drop some
+// such steps themselves, so there are several, from the cheapest to the hardest to see through.
 #include <algorithm>
 
 #include "passes/legalize/passes.h"
@@ -38,20 +38,6 @@ Value* compared(Builder& b, Value& x, const Node& /*user*/) {
                                                                 : nullptr;
 }
 
-// No number is less than itself, not even NaN, and no backend knows that ahead of a run.
-Value* minus_computed_zero(Builder& b, Value& x, const Node& user) {
-  if (x.constant() == nullptr || !takes_arithmetic(x)) return nullptr;
-  for (Value* other : user.inputs()) {
-    if (other == nullptr || other->constant() != nullptr || !takes_arithmetic(*other) || !other->has_shape() ||
-        !proven_at_least(resolve(element_count(other->shape())), 1))
-      continue;
-    Value& first = b.slice(b.reshape(*other, {-1}), {0}, {1}, {0});
-    Value& zero = b.cast(b.less(first, first), x.elem());
-    return &b.sub(x, x.is_scalar() ? b.reshape(zero, {}) : zero);
-  }
-  return nullptr;
-}
-
 template <Step kStep>
 Spelled part_operands(const Node& node, Builder& b) {
   if (!node.subgraphs.empty()) return {};
@@ -61,11 +47,13 @@ Spelled part_operands(const Node& node, Builder& b) {
   for (const Violation& violation : before) {
     if (violation.kind != Violation::kRefused) continue;
     for (const auto& [operand, condition] : violation.clause->operands) {
-      const bool is_of_its_source =
-          !condition.producers.empty() || condition.shared == true || condition.constant == true;
-      if (operand.is_output || !is_of_its_source || node.optional_input(operand.index) == nullptr ||
-          (kStep == copied && condition.shared != true))
-        continue;
+      // Backends fold what is done to a constant alone, so that makes none computed, unless its type was the fault.
+      const bool fits = kStep == copied
+                            ? condition.shared == true
+                            : (kStep == compared ? condition.constant == true
+                                                 : !condition.producers.empty() ||
+                                                       (condition.shared == true && condition.constant != true));
+      if (operand.is_output || !fits || node.optional_input(operand.index) == nullptr) continue;
       if (inputs[operand.index] == node.inputs()[operand.index]) {
         Value* parted = kStep(b, node.input(operand.index), node);
         if (parted == nullptr) continue;
@@ -91,8 +79,7 @@ const std::array kParts{
     Spelling{.name = "part-by-comparison", .spell = part_operands<compared>, .cures = kRefused},
     Spelling{.name = "part-by-identity", .spell = part_operands<through_identity>, .cures = kRefused},
     Spelling{.name = "part-by-product", .spell = part_operands<times_one>, .cures = kRefused},
-    Spelling{.name = "part-by-negation", .spell = part_operands<negated_twice>, .cures = kRefused},
-    Spelling{.name = "part-by-computed-zero", .spell = part_operands<minus_computed_zero>, .cures = kRefused}};
+    Spelling{.name = "part-by-negation", .spell = part_operands<negated_twice>, .cures = kRefused}};
 
 Outcome part(Node& node, Rewriter& rewriter) {
   return (rewriter.legality().violated(node) & kRefused) != 0 ? rewriter.legalize(node, kParts) : declined();

@@ -255,6 +255,15 @@ std::string_view Rewriter::target_objection(const std::vector<std::pair<Value*, 
         (spoils_a_user(*old, *replacement, legality_) || spoils_by_sharing(*old, *replacement, legality_)))
       return "the target would refuse a node that reads the result";
   }
+  const auto is_left_unread = [&](const Value* input) {
+    return input != nullptr && input->is_input && !input->data && &input->graph() == &model_.graph &&
+           std::ranges::count(input->uses(), root_, &Use::node) == std::ssize(input->uses()) &&
+           std::ranges::count(replacements, input, &std::pair<Value*, Value*>::second) == 0;
+  };
+  if (!legality_.profile().unused_inputs && pass_->stage == Pass::Stage::kSimplify &&
+      !options_.edits.drop_unused_inputs && root_->op != Op::kReturn &&
+      std::ranges::any_of(root_->inputs(), is_left_unread))
+    return "the target fails on an input that nothing reads";
   // The search has judged its own nodes.
   if (inserted_.empty() || !chain_.empty()) return {};
   // A simplification may pass on a fault of the node that it replaces, but never bring in a new one.

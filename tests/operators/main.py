@@ -31,10 +31,12 @@ ROUND, BATCH = 5, 20
 MODES = ["fold", "convert", "lower", "retype", "half"]
 NEWEST = onnx.defs.onnx_opset_version()
 DEFINED_BY_FUNCTIONS = ["Softsign", "Shrink", "CenterCropPad", "HannWindow", "SoftmaxCrossEntropyLoss"]
+# For the rows that are about any operator. Targets that lack types reach the first.
+OPERATORS_FOR = {"retype-without-proof": [], "constant-as-computed": ["Pow", "Tile", "CumSum"]}
 # Besides the lowerings, the rules that only this tester reaches.
 OTHER_RULES = ["interleaved-slices-by-transpose", "negate-integer-reciprocal", "resize-by-scales", *RULES]
 # Words of the caveats that these operands do not meet, and that have no bound.
-UNBOUNDED = ("base above 0", "runtimes differ", "later rounds", "taken to", "1e-37 apart")
+UNBOUNDED = ("base above 0", "runtimes differ", "later rounds", "taken to", "1e-37 apart", "1e38 in size")
 # Up to which opset ONNX's reference departs from the standard's text, where ONNX Runtime does not.
 REFERENCE_ERRS = {
     # It computes the newest version for all.
@@ -151,13 +153,12 @@ def draw_work(options, table, rng, batch):
         return CHAIN if turn % 2 and not options.only else operators[turn // 2 % len(operators)], TypelessTarget(rng)
     if mode != "lower":
         return operators[turn % len(operators)], None
-    goals = [
-        row
-        for row in table
-        if row["name"] != "retype-without-proof" and set(row["operators"] or DEFINED_BY_FUNCTIONS) & set(operators)
+    rows = [
+        {**row, "operators": row["operators"] or OPERATORS_FOR.get(row["name"], DEFINED_BY_FUNCTIONS)} for row in table
     ]
+    goals = [row for row in rows if set(row["operators"]) & set(operators)]
     goal = goals[turn % len(goals)]
-    operator = rng.choice([name for name in goal["operators"] or DEFINED_BY_FUNCTIONS if name in operators])
+    operator = rng.choice([name for name in goal["operators"] if name in operators])
     return operator, Target(rng, operator, goal, table)
 
 

@@ -30,6 +30,21 @@ FORMS = [
 # The rows that only a rare target leaves as the best: the operators that it lacks, and its other lines.
 RARE_TARGETS = {
     "any-all-by-numbers": ("", ["[[ops.{op}.refuse]]", 'operands.data.type = "bool"']),
+    "constant-as-computed": (
+        "Exp Mul Concat Expand MatMul",
+        ["[[ops.{op}.refuse]]", "operands.input1.constant = true"],
+    ),
+    "pad-with-stated-value": ("", ["[[ops.Pad.refuse]]", "operands.constant_value.given = false"]),
+    "comparison-by-steps": ("Equal Less Greater LessOrEqual GreaterOrEqual Not Clip", []),
+    "transpose-in-two-steps": (
+        "Gather",
+        [
+            "[[ops.Transpose.refuse]]",
+            "attributes.perm = [2, 1, 0]",
+            "[[ops.Transpose.refuse]]",
+            "attributes.perm = [1, 2, 0]",
+        ],
+    ),
     "erf-by-cubic-tanh": ("{op} Exp Clip Max Min Relu Less Greater LessOrEqual GreaterOrEqual", []),
     "gelu-by-sigmoid": ("{op} Erf Add Sub", []),
     "integer-matmul-by-floats": ("{op}", ['ops.MatMul.types = ["float"]']),
