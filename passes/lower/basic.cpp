@@ -42,6 +42,25 @@ Spelled concat_by_pad(const Node& node, Builder& b) {
   return *sum;
 }
 
+// Each constant part is added to zeros that are cut from a computed one, and so has its axes as the backend sees them.
+Spelled concat_of_computed_parts(const Node& node, Builder& b) {
+  const auto is_computed = [](const Value* each) { return each->constant() == nullptr; };
+  const auto computed = std::ranges::find_if(node.inputs(), is_computed);
+  if (computed == node.inputs().end() || std::ranges::all_of(node.inputs(), is_computed) || !holds_floats(**computed))
+    return {};
+  const size_t axis = axis_of(node, **computed);
+  assume_finite(b, **computed);
+  Values parts = node.inputs();
+  for (Value*& each : parts) {
+    if (is_computed(each)) continue;
+    const int64_t size = needed_size(*each, axis);
+    if (!proven_at_least(resolve((*computed)->shape()[axis]), size))
+      throw Refusal("the constant part may be the longer one");
+    each = &b.add(b.mul(part(b, **computed, axis, 0, size), 0), axis > 0 ? without_batch(b, *each) : *each);
+  }
+  return b.concat(parts, static_cast<int64_t>(axis));
+}
+
 Spelled transpose_in_two_steps(const Node& node, Builder& b) {
   const size_t rank = rank_of(node.input(0));
   std::optional<Ints> first = permutation(node, rank);
@@ -94,6 +113,12 @@ void add_basic_lowerings(Lowerings& table) {
       table.end(),
       {
           {"concat-by-pad", {"Concat"}, concat_by_pad, kLosesZeroSign, "Pad and Add", "Floats, int32 and int64"},
+          {"concat-of-computed-parts",
+           {"Concat"},
+           concat_of_computed_parts,
+           kLosesZeroSign,
+           "Itself, with each constant added to `0 * Slice`",
+           "Floats; finite ones, or `--approximate`"},
           {"transpose-in-two-steps",
            {"Transpose"},
            transpose_in_two_steps,

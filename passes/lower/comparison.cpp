@@ -113,6 +113,12 @@ Spelled logic_by_where(const Node& node, Builder& b) {
       node.op == Op::And ? b.where(x, y, 0) : (node.op == Op::Or ? b.where(x, 1, y) : b.where(x, b.sub(1, y), y)), 0.5);
 }
 
+Spelled truth_by_equal(const Node& node, Builder& b) {
+  Value& x = node.input(0);
+  if (node.output().elem() != ElemType::kBool || x.elem() == ElemType::kBool || !is_number(x.elem())) return {};
+  return b.is_not(b.equal(widened(b, x), 0));
+}
+
 Spelled not_by_xor(const Node& node, Builder& b) { return b.binary(Op::Xor, node.input(0), 1); }
 
 Value& comparable(Builder& b, Value& x) { return holds_floats(x) ? x : b.cast(x, ElemType::kFloat); }
@@ -173,6 +179,7 @@ void add_comparison_lowerings(Lowerings& table) {
            kExact,
            "`Cast(Min(Relu(a - b), 1))` in float, and the like",
            "Whole numbers, one under 2^24; others need `--approximate`"},
+          {"truth-by-equal", {"Cast"}, truth_by_equal, kExact, "`Not(Equal(x, 0))`", "To bool"},
           {"not-by-xor", {"Not"}, not_by_xor, kExact, "Xor with true"},
           {"logic-by-floats",
            {"And", "Not", "Or", "Xor"},

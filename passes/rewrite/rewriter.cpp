@@ -72,6 +72,20 @@ bool spoils_by_sharing(Value& old, Value& replacement, const Legality& legality)
   return is_spoilt;
 }
 
+// A backend would fold it too, so leaving it would only hide its user's fault from the cures. But what a backend cannot
+// read, a bool or the empty start of a Loop, it may still compute.
+bool is_folded_anyway(const Value& old, const Value& replacement, const Legality& legality) {
+  if (replacement.constant() == nullptr || old.constant() != nullptr || old.producer() == nullptr) return false;
+  const bool enters_a_subgraph =
+      std::ranges::any_of(old.uses(), [](const Use& use) { return !use.node->subgraphs.empty(); });
+  const auto is_bool_constant = [](const Value* input) {
+    return input != nullptr && input->constant() != nullptr && input->elem() == ElemType::kBool;
+  };
+  const bool is_first_bool =
+      old.elem() == ElemType::kBool && std::ranges::none_of(old.producer()->inputs(), is_bool_constant);
+  return (!is_first_bool && !enters_a_subgraph) || (legality.violated(*old.producer()) & Violation::kRefused) != 0;
+}
+
 // What can bear an output's name: a node of the same graph makes it, and it is no other output yet.
 bool can_bear_name(const Value& old, const Value& replacement) {
   const Node* producer = replacement.producer();
@@ -243,15 +257,12 @@ std::string_view Rewriter::objection(const std::vector<std::pair<Value*, Value*>
 
 std::string_view Rewriter::target_objection(const std::vector<std::pair<Value*, Value*>>& replacements) const {
   for (const auto& [old, replacement] : replacements) {
-    // A refused node is worth folding even if its user is then refused: that fault may have a cure.
-    const bool folds_a_refused_node = replacement->constant() != nullptr && old->producer() != nullptr &&
-                                      old->constant() == nullptr && legality_.has_clauses() &&
-                                      (legality_.violated(*old->producer()) & Violation::kRefused) != 0;
+    const bool is_worth_folding = legality_.has_clauses() && is_folded_anyway(*old, *replacement, legality_);
     // Folding it to a constant may call for another form, which is then made of that constant.
     if (pass_->stage == Pass::Stage::kSimplify && replacement->constant() == nullptr &&
         spoils_a_broadcast(*old, *replacement, legality_))
       return "the target wants this broadcast spelled out";
-    if (pass_->stage == Pass::Stage::kSimplify && root_->callee == nullptr && !folds_a_refused_node &&
+    if (pass_->stage == Pass::Stage::kSimplify && root_->callee == nullptr && !is_worth_folding &&
         (spoils_a_user(*old, *replacement, legality_) || spoils_by_sharing(*old, *replacement, legality_)))
       return "the target would refuse a node that reads the result";
   }
@@ -277,7 +288,11 @@ std::string_view Rewriter::target_objection(const std::vector<std::pair<Value*, 
     const unsigned passed_on = leaves_a_reshape ? 0 : before & Violation::kBlocking;
     const unsigned tolerated =
         Violation::kUnknownRank | (pass_->stage == Pass::Stage::kLegalize ? Violation::kBlocking : passed_on);
-    const unsigned allowed = tolerated | (node->op == root_->op ? before : before & passes_on_type);
+    // A form that a clause refuses is nearer to a cure than a sequence, which has no lowering.
+    const unsigned nearer = (before & Violation::kAbsent) != 0 && root_->op_type.find("Sequence") != std::string::npos
+                                ? unsigned{Violation::kRefused}
+                                : 0U;
+    const unsigned allowed = nearer | tolerated | (node->op == root_->op ? before : before & passes_on_type);
     if ((legality_.violated(*node) & ~allowed) != 0) return "the target would refuse the other form";
   }
   return {};

@@ -258,7 +258,7 @@ std::optional<Search::Plan> Search::attempt(Node& node, const Spelling* spelling
       if (!made.is_erased() && is_border_cast(made, node, b_.legality()))
         passed_on |= Violation::kElementType | Violation::kAbsent;
       // Likewise a reshape from or to the rank that the node had.
-      if (is_repair && spelling->cures == Violation::kRank && has_trait(made.op, kReshaping) && path_.size() == 1)
+      if (is_repair && spelling->cures == Violation::kRank && has_trait(made.op, kReshaping))
         passed_on |= Violation::kRank;
       if (!made.is_erased() && (is_converting_ || !draft.inherited.contains(&made))) settle(made, passed_on, plan);
     }

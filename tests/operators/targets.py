@@ -45,6 +45,7 @@ RARE_TARGETS = {
             "attributes.perm = [1, 2, 0]",
         ],
     ),
+    "concat-of-computed-parts": ("Pad Cast", ["[[ops.Concat.refuse]]", "operands.input0.constant = true"]),
     "erf-by-cubic-tanh": ("{op} Exp Clip Max Min Relu Less Greater LessOrEqual GreaterOrEqual", []),
     "gelu-by-sigmoid": ("{op} Erf Add Sub", []),
     "integer-matmul-by-floats": ("{op}", ['ops.MatMul.types = ["float"]']),
