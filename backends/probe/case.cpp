@@ -80,6 +80,17 @@ class Builder {
       constants_[name] = make_tensor(argument, argument.dims, number);
       return name;
     }
+    if (argument.source == Source::kSized) {
+      // The values, by way of a dim that is 2.
+      Argument less = argument;
+      less.source = Source::kConstant;
+      for (double& value : less.values) value -= 2;
+      const std::string holder = add({.dims = {2, 2}, .has_dynamic_dim = true});
+      const std::string first = add({Source::kConstant, ElemType::kInt64, {}, {0}});
+      nodes_ += cat("dims = Shape(", holder, ") size = Gather(dims, ", first, ")\n");
+      nodes_ += cat(name, " = Add(size, ", add(less), ")\n");
+      return name;
+    }
     if (argument.source == Source::kFlattened) {
       const std::string row = add({.dims = {1, argument.dims[0]}});
       nodes_ += cat(name, " = Reshape(", row, ',', add({Source::kConstant, ElemType::kInt64, {1}, {-1}}), ")\n");
@@ -134,7 +145,8 @@ class Builder {
 const Schema& Case::schema() const { return *find_schema("", name_of(op), opset_for(*this)); }
 
 std::string Case::describe() const {
-  constexpr std::array<std::string_view, 5> kSources{"", "constant ", "reduced ", "gathered ", "flattened "};
+  constexpr std::array<std::string_view, 6> kSources{"",          "constant ",  "reduced ",
+                                                     "gathered ", "flattened ", "from a dim "};
   std::vector<std::string> parts;
   for (const Argument& argument : arguments) {
     parts.push_back(argument.source == Source::kOmitted ? "none"

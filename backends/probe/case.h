@@ -11,7 +11,7 @@
 namespace tensoropt::probe {
 
 // Backends treat a scalar or a vector differently by where it comes from.
-enum class Source : uint8_t { kInput, kConstant, kReduced, kGathered, kFlattened, kOmitted };
+enum class Source : uint8_t { kInput, kConstant, kReduced, kGathered, kFlattened, kSized, kOmitted };
 
 struct Argument {
   Source source = Source::kInput;

@@ -77,8 +77,7 @@ constexpr Row kUsual[]{
     {"Swish", "f*"},
     {"CastLike", "n[2,3] F[1]"},
     {"BitShift", "u[2,3] U[2,3]=1,2", "direction = \"RIGHT\""},
-    {"Range", "F[]=1 f[]=6 F[]=2"},
-    {"ConstantOfShape", "i[2]=2,3", "value = float[1] {1.5}"},
+
     {"EyeLike Det", "f[3,3]"},
     {"OneHot", "i[2,3]=1,0,3 I[]=4 F[2]=0,1"},
     {"NonZero", "f[2,3]=0,1,2"},

@@ -96,8 +96,18 @@ class Survey {
       const auto is_computed_somewhere = [&](const Case& sample) {
         return i < sample.arguments.size() && sample.arguments[i].source == Source::kInput;
       };
-      if (std::ranges::count(failures, "") == 0 && std::ranges::none_of(working, is_computed_somewhere))
-        table(working[0].op, {i}).state("constant", "true", failures[0]);
+      if (std::ranges::count(failures, "") > 0 || std::ranges::any_of(working, is_computed_somewhere)) continue;
+      Case sized = working[0];
+      sized.arguments[i].source = Source::kSized;
+      if (sized.arguments[i].elem != ElemType::kInt64 || sized.arguments[i].values.empty() || attempt(sized) != "") {
+        table(sized.op, {i}).state("constant", "true", failures[0]);
+        continue;
+      }
+      // It follows sizes, but takes no others.
+      facts_.operators[sized.op].clauses.push_back(
+          cat("operands.input", i, R"(.producer = "input")",
+              "\navoid = [\"part-by-identity\", \"part-by-product\", \"part-by-negation\"]\nreason = ",
+              toml_string(failures[0]), '\n'));
     }
   }
 

@@ -16,6 +16,8 @@ constexpr std::string_view kSignature = "probe (float[1,2,3,4] x) => (float[1,2,
 struct Company {
   std::string_view operators;
   std::string_view nodes;
+  // With fixed dims, tensoropt would fold it.
+  bool is_dynamic = false;
 };
 
 constexpr Company kCompanies[]{
@@ -41,6 +43,12 @@ constexpr Company kCompanies[]{
     {"Optional OptionalGetElement", "{ maybe = Optional(x) held = OptionalGetElement(maybe) y = Relu(held) }"},
     {"OptionalHasElement",
      "{ maybe = Optional(x) has = OptionalHasElement(maybe) real = Cast<to = 1>(has) y = Mul(x, real) }"},
+    {"ConstantOfShape", "{ sizes = Shape(x) fill = ConstantOfShape<value = float[1] {1.5}>(sizes) y = Add(x, fill) }",
+     true},
+    {"Range",
+     R"(<int64 zero = {0}, int64 one = {1}, int64[4] column = {-1,1,1,1}> { sizes = Shape(x) count = Gather(sizes, zero)
+       places = Range(zero, count, one) real = Cast<to = 1>(places) each = Reshape(real, column) y = Add(x, each) })",
+     true},
     // Each draws from one number alone.
     {"RandomUniformLike", "{ noise = RandomUniformLike<low = 1.0, high = 1.0001>(x) y = Add(x, noise) }"},
     {"RandomNormalLike", "{ noise = RandomNormalLike<mean = 1.0, scale = 0.00001>(x) y = Add(x, noise) }"},
@@ -78,8 +86,10 @@ std::vector<Op> whole_model_operators() {
 bool measure_in_company(Op op, Trials& trials, Facts& facts) {
   for (const Company& company : kCompanies) {
     if (std::ranges::count(split(company.operators, ' '), name_of(op)) == 0) continue;
-    const auto failure =
-        failure_of(cat(header(17, 8), kSignature, company.nodes), cat("a model with ", company.operators), trials);
+    const auto failure = failure_of(
+        cat(header(17, 8), company.is_dynamic ? "probe (float[N,2,3,4] x) => (float[N,2,3,4] y)" : kSignature,
+            company.nodes),
+        cat("a model with ", company.operators), trials);
     if (failure) facts.operators[op];
     if (!failure.value_or("").empty()) facts.operators[op].own.state("absent", "true", *failure);
     return true;

@@ -57,6 +57,12 @@ Spelled part_operands(const Node& node, Builder& b) {
       if (inputs[operand.index] == node.inputs()[operand.index]) {
         Value* parted = kStep(b, node.input(operand.index), node);
         if (parted == nullptr) continue;
+        // The step must stand as it is: lowered, it might come to nothing, or need parting in turn.
+        for (const Value* step = parted; step != &node.input(operand.index) && step->constant() == nullptr;
+             step = &step->producer()->input(0)) {
+          if ((b.legality().violated(*step->producer()) & (Violation::kAbsent | Violation::kRefused)) != 0)
+            throw Refusal("it would need " + step->producer()->op_type + ", which the target refuses");
+        }
         inputs[operand.index] = parted;
       }
       escaped.push_back(violation.clause);

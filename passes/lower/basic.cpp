@@ -81,7 +81,8 @@ Spelled transpose_by_gather(const Node& node, Builder& b) {
   const std::optional<Ints> order = permutation(node, dims.size());
   const Extent count = product(extents(x));
   if (!order || dims.size() < 2 || count.is(0) || !is_number(x.elem())) return {};
-  limit_elements(count);
+  if (!b.spend(static_cast<int64_t>(packed_size(ElemType::kInt64, count.fixed()))))
+    throw Refusal("its table would pass --fold-limit");
   Ints places{0};
   for (const int64_t axis : *order) {
     const int64_t stride = *checked_count(std::span(dims).subspan(static_cast<size_t>(axis) + 1));

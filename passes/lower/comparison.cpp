@@ -116,6 +116,8 @@ Spelled logic_by_where(const Node& node, Builder& b) {
 Spelled truth_by_equal(const Node& node, Builder& b) {
   Value& x = node.input(0);
   if (node.output().elem() != ElemType::kBool || x.elem() == ElemType::kBool || !is_number(x.elem())) return {};
+  // With no bool at all, the comparison would be lowered to this Cast again.
+  if ((b.legality().profile().limits.types.value_or(UINT32_MAX) & type_bit(ElemType::kBool)) == 0) return {};
   return b.is_not(b.equal(widened(b, x), 0));
 }
 

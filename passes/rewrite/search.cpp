@@ -251,10 +251,7 @@ std::optional<Search::Plan> Search::attempt(Node& node, const Spelling* spelling
       // Lowering the nodes in front of it may have hidden what the repair proved.
       if (is_repair && (plan.spellings.size() > 1 || spelling->cures == Violation::kElementType))
         passed_on &= ~spelling->cures;
-      // What parts two nodes must stand as it is, or it might be lowered to nothing.
-      if (is_repair && spelling->cures == Violation::kRefused && made.op != node.op && !made.is_erased() &&
-          (b_.legality().violated(made) & (Violation::kAbsent | Violation::kRefused)) != 0)
-        throw Refusal(cat("it would need ", made.op_type, ", which the target refuses"));
+
       if (!made.is_erased() && is_border_cast(made, node, b_.legality()))
         passed_on |= Violation::kElementType | Violation::kAbsent;
       // Likewise a reshape from or to the rank that the node had.

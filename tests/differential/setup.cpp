@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "ir/schema.h"
 #include "passes/lower/table.h"
 #include "passes/registry.h"
 #include "support/text.h"

@@ -27,9 +27,11 @@ FORMS = [
     ("ScatterElements ScatterND", 'attributes.reduction = "mean"'),
 ]
 
+NO_RETYPING = f"avoid = {[f'retype-as-{name}' for name in ('uint8', 'int32', 'int64', 'float', 'double')]}"
+
 # The rows that only a rare target leaves as the best: the operators that it lacks, and its other lines.
 RARE_TARGETS = {
-    "any-all-by-numbers": ("", ["[[ops.{op}.refuse]]", 'operands.data.type = "bool"']),
+    "any-all-by-numbers": ("", ["[[ops.{op}.refuse]]", 'operands.data.type = "bool"', NO_RETYPING]),
     "constant-as-computed": (
         "Exp Mul Concat Expand MatMul",
         ["[[ops.{op}.refuse]]", "operands.input1.constant = true"],
@@ -46,7 +48,7 @@ RARE_TARGETS = {
         ],
     ),
     "concat-of-computed-parts": ("Pad Cast", ["[[ops.Concat.refuse]]", "operands.input0.constant = true"]),
-    "erf-by-cubic-tanh": ("{op} Exp Clip Max Min Relu Less Greater LessOrEqual GreaterOrEqual", []),
+    "erf-by-cubic-tanh": ("{op} Exp Pow Clip Max Min Relu Less Greater LessOrEqual GreaterOrEqual", []),
     "gelu-by-sigmoid": ("{op} Erf Add Sub", []),
     "integer-matmul-by-floats": ("{op}", ['ops.MatMul.types = ["float"]']),
     "logic-by-integers": ("And Or Xor Not Where", [f'ops.{op}.types = ["int32"]' for op in ("Add", "Sub", "Mul")]),
