@@ -343,6 +343,8 @@ bool Rewriter::redirect(Value& old, Value& replacement) {
     const Node& made = *carrier.producer();
     const bool no_gain = maker == Op::Constant || (maker == Op::Identity && made.op == maker);
     if (no_gain || made.schema == nullptr || made.cannot_run) return changed;
+    // An Identity of a type that the target lacks would be retyped, to this very Cast.
+    if (maker == Op::Cast && (legality_.violated(made) & Violation::kElementType) != 0) return changed;
     // An Identity that the target refuses would be lowered to this very Reshape.
     if (maker == Op::Reshape && pass_->stage == Pass::Stage::kSimplify &&
         (legality_.violated(made) & ~legality_.violated(*old.producer()) & ~Violation::kBlocking) != 0)

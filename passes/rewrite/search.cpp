@@ -254,8 +254,9 @@ std::optional<Search::Plan> Search::attempt(Node& node, const Spelling* spelling
 
       if (!made.is_erased() && is_border_cast(made, node, b_.legality()))
         passed_on |= Violation::kElementType | Violation::kAbsent;
-      // Likewise a reshape from or to the rank that the node had.
-      if (is_repair && spelling->cures == Violation::kRank && has_trait(made.op, kReshaping))
+      // Likewise a reshape from or to the rank that the node had, unless that is an input's, which has no neighbour.
+      if (is_repair && spelling->cures == Violation::kRank && has_trait(made.op, kReshaping) && !made.is_erased() &&
+          !made.input(0).is_input)
         passed_on |= Violation::kRank;
       if (!made.is_erased() && (is_converting_ || !draft.inherited.contains(&made))) settle(made, passed_on, plan);
     }

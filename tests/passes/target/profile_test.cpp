@@ -100,7 +100,7 @@ TEST_CASE("The documented profiles state their backends' main limits") {
   CHECK(load_profile("tensorrt").max_opset == 24);
   CHECK(load_profile("nnapi").wrap == WrapStyle::kLift);
   CHECK(load_profile("qnn").static_shapes);
-  CHECK(load_profile("litert").operators.at("MatMul").limits.min_rank == 2);
+  CHECK(load_profile("ncnn").operators.at("Cast").absent);
   CHECK(verdict(load_profile("tosa"), "Transpose") == "no");
   CHECK(verdict(load_profile("no-scalars"), "Relu") == "no");
   CHECK(verdict(load_profile("no-scalars"), "Reshape") == "yes");
@@ -120,7 +120,7 @@ TEST_CASE("The WebNN targets agree with the working group's table") {
 }
 
 TEST_CASE("What nobody measured or documented is unknown, unless ONNX settles it") {
-  const Profile litert = load_profile("litert");
+  const Profile litert = load_profile(source_path("tests/project/released/targets/litert.toml"));
   CHECK(verdict(litert, "Tanh") == "unknown");
   CHECK(verdict(litert, "Squeeze") == "unknown");
   CHECK(verdict(litert, "Range") == "unknown");

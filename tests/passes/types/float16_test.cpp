@@ -31,8 +31,9 @@ Halved halve(std::string_view graph, std::vector<std::string> flags = {}, const 
         "--inputs=" +
         folder.write("x.npz",
                      encode_npz({{"x", {.tensor = Tensor::from_doubles(ElemType::kFloat, {std::ssize(x)}, x)}}})));
-  flags.insert(flags.end(), {write_graph(folder, "m.onnxtxt", graph), "-o", folder.path("o.onnx"), "--float16",
-                             "--verify", "--format=json"});
+  flags.insert(flags.end(),
+               {graph[0] == '<' ? folder.write("m.onnxtxt", graph) : write_graph(folder, "m.onnxtxt", graph), "-o",
+                folder.path("o.onnx"), "--float16", "--verify", "--format=json"});
   Halved halved{run_tensoropt(flags)};
   halved.summary = nlohmann::json::parse(halved.ran.out);
   if (halved.ran.status == 0) halved.model = read_model(folder.path("o.onnx"));
