@@ -248,6 +248,8 @@ std::optional<Search::Plan> Search::attempt(Node& node, const Spelling* spelling
       Node& made = *draft.nodes[i];
       // A repair mends one kind of fault, and may leave the node's others to other repairs.
       unsigned passed_on = !is_repair ? 0 : (made.op == node.op ? faults : faults & Violation::kElementType);
+      // Inside a chain, a new type must be shown to serve with the node's other faults, which may have no cure.
+      if (is_repair && spelling->cures == Violation::kElementType && path_.size() > 1) passed_on = 0;
       // Lowering the nodes in front of it may have hidden what the repair proved.
       if (is_repair && (plan.spellings.size() > 1 || spelling->cures == Violation::kElementType))
         passed_on &= ~spelling->cures;

@@ -262,8 +262,8 @@ def test_inputs_may_be_bfloat16():
 
 
 def test_check_lists_unjudged_nodes_and_strict_fails_on_them():
-    model = parse("y = Det(x)", "(float[2,2] x) => (float y)")
-    assert [each["op"] for each in tensoropt.check(model, target="opencv5").unjudged] == ["Det"]
+    model = parse("y = Bernoulli(x)", "(float[2,2] x) => (float[2,2] y)")
+    assert [each["op"] for each in tensoropt.check(model, target="opencv5").unjudged] == ["Bernoulli"]
     assert tensoropt.check(model, target="opencv5")
     assert not tensoropt.check(model, target="opencv5", strict=True)
 

@@ -1,4 +1,7 @@
-"""The profiles of the first release mean what they did. meanings.json holds that release's answers."""
+"""The profiles of the first release mean what they did. meanings.json holds that release's answers.
+
+But for one, which was wrong: its measured profiles said that a Gather takes a scalar as its data.
+"""
 
 import hashlib
 import json
@@ -30,5 +33,8 @@ OLD_OPERATORS = {"Add", "Cast", "Clip", "Concat", "Conv", "Expand", "Gather", "M
 
 
 @pytest.mark.parametrize("name", json.loads((RELEASED / "meanings.json").read_text()))
-def test_a_released_profile_means_what_it_did(name):
-    assert meaning_of(RELEASED / "targets" / name) == json.loads((RELEASED / "meanings.json").read_text())[name]
+def test_a_released_profile_means_what_it_did(name, tmp_path):
+    # The built-in profile that one extends has gained facts since.
+    text = (RELEASED / "targets" / name).read_text()
+    (tmp_path / name).write_text(text.replace('extends = "webnn"', f"extends = '{RELEASED}/targets/webnn.toml'"))
+    assert meaning_of(tmp_path / name) == json.loads((RELEASED / "meanings.json").read_text())[name]
