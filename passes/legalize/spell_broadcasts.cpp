@@ -145,6 +145,8 @@ Spelled spell_out_broadcast(const Node& node, Builder& builder) {
   Node& spelled = builder.insert_like(node, inputs);
   if ((builder.legality().violated(spelled) & Violation::kBroadcast) != 0)
     throw Refusal("the operands' shapes cannot be proven equal");
+  if ((builder.legality().violated(spelled) & ~builder.legality().violated(node) & Violation::kNotConstant) != 0)
+    throw Refusal("the widened operand would no longer be a constant");
   return spelled.outputs();
 }
 

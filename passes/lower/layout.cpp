@@ -133,9 +133,12 @@ Spelled reshaping_by_reshape(const Node& node, Builder& b) {
   if (node.op == Op::Identity && !x.has_shape()) return b.emit(Op::Reshape, {&x, &b.emit(Op::Shape, {&x})});
   Value& result = reshape(b, x, reshaped_extents(node));
   // An output needs a node to bear its name. Each 0 copies a dim.
-  return &result != &x || !node.output().is_output()
-             ? result
-             : b.reshape(x, constant_reshape_target(x.shape(), x.shape()).value());
+  if (&result != &x || !node.output().is_output()) return result;
+  Value& named = b.reshape(x, constant_reshape_target(x.shape(), x.shape()).value());
+  // Between two Casts it would be dropped, and they would cancel to an Identity again.
+  if ((b.legality().violated(*named.producer()) & Violation::kElementType) != 0)
+    throw Refusal("it would need a Reshape of a type that the target does not take there");
+  return named;
 }
 
 Spelled one_axis_at_a_time(const Node& node, Builder& b) {
