@@ -54,8 +54,12 @@ Spelled truth_as_number(const Node& cast, Builder& b) {
   Value& x = test->input(0);
   const Interval range = b.intervals().of(x);
   if (!std::isfinite(range.magnitude())) b.approximate("its operand is taken to be no NaN");
-  Value& number = range.is_whole && range.low >= 0 ? b.min(x, 1) : b.abs(b.emit(Op::Sign, {&x}));
-  return b.cast(number, cast.output().elem());
+  if (range.is_whole && range.low >= 0) return b.cast(b.min(x, 1), cast.output().elem());
+  if (b.legality().has_operator(Op::Sign) || !b.options().approximate)
+    return b.cast(b.abs(b.emit(Op::Sign, {&x})), cast.output().elem());
+  // An approximated Sign may end in just such a test, which would call for another Sign without end.
+  b.approximate("it assumes an operand that is 0 or 1e-37 from it");
+  return b.cast(b.min(b.mul(b.abs(b.cast(x, kFloat)), 0x1p126), 1), cast.output().elem());
 }
 
 constexpr unsigned kTypes = Violation::kElementType;
