@@ -25,7 +25,6 @@ NOT_RUN = {
     r"^\./dev ": "it builds, tests, fuzzes or benchmarks",
     r"^(export PATH=|cmake |build-example/)": "installed_library_test covers it",
     r"^tensoropt probe (?!.*--ops)": "a whole probe takes minutes",
-    r"^python bench/": "it is a benchmark",
     r"^import torch": "the tests do not install PyTorch",
 }
 NEEDS_OPENCV = r"import cv2|opencv\.py|--backend opencv|mine\.toml"
