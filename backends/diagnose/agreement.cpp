@@ -125,7 +125,7 @@ Disagreement compare(const Specimen& specimen, const std::vector<RunValue>& got,
 
 Disagreement disagreement(const Specimen& specimen, const std::vector<RunValue>& got, double share, double floor) {
   const double own_share = share_for(specimen, share);
-  const Disagreement plain = compare(specimen, got, own_share, floor, {});
+  Disagreement plain = compare(specimen, got, own_share, floor, {});
   // One node on exact inputs has no rounding to excuse it.
   if (!plain.text.starts_with("wrong values") || (specimen.nodes().size() == 1 && share < kHalfShare)) return plain;
   constexpr double kRoundingInShare = 1.0 / 100;

@@ -43,7 +43,8 @@ std::string operand_key(const Node& node, Operand operand, std::string_view cond
 }
 
 std::string number_text(double number) {
-  return absl::StrFormat(number == std::floor(number) && std::abs(number) < 1e15 ? "%.0f" : "%.9g", number);
+  const bool is_whole = number == std::floor(number) && std::abs(number) < 1e15;
+  return is_whole ? absl::StrFormat("%.0f", number) : absl::StrFormat("%.9g", number);
 }
 
 void add_numbers(Candidates& all, const std::string& key, const std::vector<double>& numbers, bool is_list,

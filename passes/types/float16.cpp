@@ -1,12 +1,12 @@
 #include "passes/types/float16.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "ir/converted.h"
 #include "passes/rewrite/direct_edits.h"
 #include "passes/target/finding.h"
 #include "passes/types/half_plan.h"
-#include <utility>
 
 namespace tensoropt {
 namespace {

@@ -76,7 +76,7 @@ TEST_CASE("diff is silent on a model and its copy, also under other inner names 
     write_model(*model, folder.path("copy.onnx"), {.external_data = true});
     for (const std::string& copy : {entry.path().string(), folder.path("copy.onnx")}) {
       const Ran ran = run_tensoropt({"diff", entry.path(), copy});
-      CHECK(ran.out + ran.err == "");
+      CHECK((ran.out + ran.err).empty());
       CHECK(ran.status == 0);
     }
   }
