@@ -64,6 +64,7 @@ HalfPlan::HalfPlan(Model& model, const Options& options, const Legality& legalit
   }
   std::vector<bool> has_matched(options.keep_float.size());
   std::vector<std::string> names;
+  std::vector<std::string> op_types;
   for_each_node(model.graph, [&](Node& node) {
     const size_t first = units.size();
     add_node(node, legality);
@@ -78,8 +79,11 @@ HalfPlan::HalfPlan(Model& model, const Options& options, const Legality& legalit
       has_matched[i] = true;
       for (HalfUnit& unit : std::span(units).subspan(first)) unit.reason = "--keep-float names it";
     }
-    if (!has_matched.empty()) names.insert(names.end(), {node.name, node.op_type});
+    if (has_matched.empty()) return;
+    if (!node.name.empty()) names.push_back(node.name);
+    if (std::ranges::count(op_types, node.op_type) == 0) op_types.push_back(node.op_type);
   });
+  names.insert(names.end(), op_types.begin(), op_types.end());
   for (size_t i = 0; i < has_matched.size(); ++i) {
     if (!has_matched[i])
       model.warn(cat("--keep-float ", quote(options.keep_float[i]), " matches no node of the simplified model",
