@@ -48,6 +48,8 @@ std::string_view fixed_reason(const Node& node) {
   if (node.op == Op::kUnknown) return is_contrib_with_half(node) ? "" : "its operator is not known to take float16";
   if (has_trait(node.op, kQuantization)) return "it quantizes";
   if (has_trait(node.op, kRandom) && node.op != Op::Dropout) return "it would draw other numbers";
+  if ((node.op == Op::ScatterElements || node.op == Op::ScatterND) && node.string_attr("reduction", "none") != "none")
+    return "ONNX Runtime cannot reduce in float16 while it scatters";
   if (node.op == Op::BitCast || (node.op == Op::Optional && node.inputs().empty()) ||
       (node.op == Op::Cast && node.version() < 6) || node.cannot_run)
     return "ONNX fixes its type";

@@ -114,6 +114,9 @@ class Retyping {
     // The type of a quantized value sets its range, and that of a scale how it rounds.
     if (has_trait(node_.op, kQuantization) && !is_half(group.from)) return false;
     const bool has_result = std::ranges::count(group.outputs, 0) > 0;
+    // The schemas allow more, but ONNX's own inference and function bodies work in these types alone.
+    if (!has_result && is_one_of(node_.op, {Op::Pad, Op::CenterCropPad}) && to != kInt64) return false;
+    if (node_.op == Op::MeanVarianceNormalization && to != kFloat) return false;
     if (is_float(group.from)) prove_floats(group, to);
     if (!is_float(group.from)) prove_integers(group, to, has_result);
     for (const size_t i : group.inputs) inputs_[i] = &operand(i, to);

@@ -87,6 +87,16 @@ TEST_CASE("What would overflow, vanish or lose its digits stays in float, as far
   check_kept("g (float[10] x) => (float[10] y) { a = Abs(x) s = ReduceSum(a) y = Div(x, s) }", "");
 }
 
+TEST_CASE("A scatter stays in float only if it reduces") {
+  const auto scatter = [](std::string_view reduction) {
+    return cat(
+        "g (float[2] x) => (float[2] y) <int64[2] at = {1, 0}> { a = Sigmoid(x) s = ScatterElements<reduction = \"",
+        reduction, "\">(a, at, a) y = Tanh(s) }");
+  };
+  check_kept(scatter("add"), "ScatterElements");
+  check_kept(scatter("none"), "");
+}
+
 TEST_CASE("A run on the user's inputs shows what no rule foresees") {
   check_kept(kLayer, "", {1, 2});
   check_kept(kLayer, "MatMul Relu", {500, 2});
