@@ -227,7 +227,7 @@ class Retyping {
       throw Refusal("an operand may be negative");
     if (is_float(to) && node_.op == Op::Div && !(range_of(0) * Interval::whole(8, 8)).fits(to))
       lacks_proof(node_.input(0), to);
-    stays_unwrapped_ = may_wrap && wraps_alike && !wraps_;
+    stays_unwrapped_ = may_wrap && !wraps_ && is_integer(to) && bit_width(to) > bit_width(group.from);
   }
 
   Value& operand(size_t index, ElemType to) {
