@@ -50,6 +50,9 @@ std::string_view fixed_reason(const Node& node) {
   if (has_trait(node.op, kRandom) && node.op != Op::Dropout) return "it would draw other numbers";
   if ((node.op == Op::ScatterElements || node.op == Op::ScatterND) && node.string_attr("reduction", "none") != "none")
     return "ONNX Runtime cannot reduce in float16 while it scatters";
+  if (has_trait(node.op, kReduction) && node.input(0).has_shape() &&
+      std::ranges::count(node.input(0).shape(), Dim(0)) > 0)
+    return "ONNX Runtime crashes when it reduces no elements in float16";
   if (node.op == Op::BitCast || (node.op == Op::Optional && node.inputs().empty()) ||
       (node.op == Op::Cast && node.version() < 6) || node.cannot_run)
     return "ONNX fixes its type";

@@ -97,6 +97,10 @@ TEST_CASE("A scatter stays in float only if it reduces") {
   check_kept(scatter("none"), "");
 }
 
+TEST_CASE("A reduction of no elements stays in float") {
+  check_kept("g (float[2,0] x) => (float[2,1] y) <int64[1] axes = {1}> { y = ReduceSum(x, axes) }", "ReduceSum");
+}
+
 TEST_CASE("A run on the user's inputs shows what no rule foresees") {
   check_kept(kLayer, "", {1, 2});
   check_kept(kLayer, "MatMul Relu", {500, 2});
