@@ -91,12 +91,14 @@ bool came_from_float(const Value& value, Builder& b) {
          b.intervals().of(value).fits(kFloat);
 }
 
-// A Cast would turn "to the end" into -1. ONNX Runtime reads the two largest ints apart from their neighbours.
-Value& saturated(Builder& b, const Tensor& tensor, ElemType to) {
+// A Cast would turn "to the end" into -1. In a Slice, ONNX Runtime reads the two largest ints apart from their
+// neighbours.
+Value& saturated(Builder& b, const Tensor& tensor, ElemType to, bool is_for_slice) {
   Ints numbers = tensor.ints();
   for (int64_t& number : numbers) {
     const bool is_sentinel = number == INT32_MAX || number >= INT64_MAX / 4;
-    number = std::clamp<int64_t>(number, -INT32_MAX, is_sentinel ? INT32_MAX : INT32_MAX - 1);
+    number = is_for_slice ? std::clamp<int64_t>(number, -INT32_MAX, is_sentinel ? INT32_MAX : INT32_MAX - 1)
+                          : std::clamp<int64_t>(number, INT32_MIN, INT32_MAX);
   }
   return b.constant(Tensor::from_ints(to, tensor.dims, numbers));
 }
@@ -117,6 +119,8 @@ class Retyping {
     // The schemas allow more, but ONNX's own inference and function bodies work in these types alone.
     if (!has_result && is_one_of(node_.op, {Op::Pad, Op::CenterCropPad}) && to != kInt64) return false;
     if (node_.op == Op::MeanVarianceNormalization && to != kFloat) return false;
+    // ONNX Runtime lists kernels for these in double, which only raise an error.
+    if (is_one_of(node_.op, {Op::GRU, Op::LSTM, Op::RNN}) && to == kDouble) return false;
     if (is_float(group.from)) prove_floats(group, to);
     if (!is_float(group.from)) prove_integers(group, to, has_result);
     for (const size_t i : group.inputs) inputs_[i] = &operand(i, to);
@@ -236,8 +240,9 @@ class Retyping {
     if (cast != nullptr && cast->op == Op::Cast && !cast->is_kept && cast->input(0).elem() == to &&
         !is_float(value.elem()) && b_.intervals().of(cast->input(0)).fits(value.elem()))
       return cast->input(0);
-    return saturates(index, to) && !range_of(index).fits(to) ? saturated(b_, *value.constant(), to)
-                                                             : in_type(b_, value, to);
+    return saturates(index, to) && !range_of(index).fits(to)
+               ? saturated(b_, *value.constant(), to, node_.op == Op::Slice)
+               : in_type(b_, value, to);
   }
 
   // With none, the bound is the type's own largest number.
