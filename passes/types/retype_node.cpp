@@ -119,8 +119,8 @@ class Retyping {
     // The schemas allow more, but ONNX's own inference and function bodies work in these types alone.
     if (!has_result && is_one_of(node_.op, {Op::Pad, Op::CenterCropPad}) && to != kInt64) return false;
     if (node_.op == Op::MeanVarianceNormalization && to != kFloat) return false;
-    // ONNX Runtime lists kernels for these in double, which only raise an error.
-    if (is_one_of(node_.op, {Op::GRU, Op::LSTM, Op::RNN}) && to == kDouble) return false;
+    // ONNX Runtime seems to have these in double, and fails when it loads or runs them.
+    if (is_one_of(node_.op, {Op::GRU, Op::LSTM, Op::RNN, Op::Attention}) && to == kDouble) return false;
     if (is_float(group.from)) prove_floats(group, to);
     if (!is_float(group.from)) prove_integers(group, to, has_result);
     for (const size_t i : group.inputs) inputs_[i] = &operand(i, to);
