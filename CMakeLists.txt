@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(tensoropt VERSION 0.1.0 LANGUAGES CXX)
 
 option(TENSOROPT_TESTS "Build the tests" ON)
+option(TENSOROPT_UNITY "Compile a folder at a time: faster from scratch, slower after an edit" OFF)
 option(TENSOROPT_FUZZERS "Build the fuzzers of the parsers too, which needs Clang" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -28,7 +29,7 @@ find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h PATH_SUFFIXES onnxruntim
 find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
-add_link_options(LINKER:--as-needed)
+add_link_options("LINKER:$<IF:$<PLATFORM_ID:Darwin>,-dead_strip_dylibs,--as-needed>")
 if(TENSOROPT_FUZZERS)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
@@ -36,6 +37,7 @@ endif()
 add_executable(generate_schemas ir/onnx/generate_schemas.cpp)
 target_include_directories(generate_schemas PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(generate_schemas PRIVATE ONNX::onnx protobuf::libprotobuf)
+target_compile_options(generate_schemas PRIVATE -O0)
 add_custom_command(
   OUTPUT schema_table.cpp
   COMMAND generate_schemas schema_table.cpp
@@ -67,6 +69,8 @@ add_executable(tensoropt ${program_sources})
 target_link_libraries(tensoropt PRIVATE tensoropt_library CLI11::CLI11 spdlog::spdlog nlohmann_json::nlohmann_json)
 target_link_libraries(tensoropt PRIVATE mimalloc tomlplusplus::tomlplusplus absl::strings)
 target_compile_definitions(tensoropt PRIVATE TENSOROPT_VERSION="${PROJECT_VERSION}")
+
+include(cmake/unity.cmake)
 
 if(TENSOROPT_TESTS)
   enable_testing()

@@ -11,7 +11,7 @@ import onnx
 from bench.chart import draw_times
 from bench.measure import ROOT, TENSOROPT, Cost, measure
 from bench.peer import PEERS
-from bench.published import published_models
+from bench.published import COMPARED, published_models
 from bench.running import Feed, agree, all_nodes, count_nodes, feeds_for, isolated, latencies, results_of
 from bench.sections import Section, Setting, figure, log, table, target
 
@@ -170,5 +170,5 @@ def folder_section(setting: Setting) -> Section:
 
 
 def published_section(setting: Setting) -> Section:
-    outcomes = {model.stem: compare_on(model, setting) for model in published_models(setting)}
+    outcomes = {model.stem: compare_on(model, setting) for model in published_models(setting, COMPARED)}
     return Section("Published models", describe(outcomes, "benchmarks-published.svg", setting))

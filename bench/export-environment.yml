@@ -1,4 +1,4 @@
-# What ./dev bench --exports installs into .cache/torch, to export bert-base and gpt2.
+# What ./dev bench --exports installs into .cache/torch, to export published models.
 name: tensoropt-exports
 channels:
   - conda-forge
@@ -8,3 +8,4 @@ dependencies:
   # Later releases build attention masks in a way that the exporter cannot trace.
   - transformers=4.51
   - onnx
+  - timm

@@ -13,7 +13,7 @@ from bench import large
 from bench.comparison import models_in
 from bench.generated import layers
 from bench.measure import TENSOROPT, measure
-from bench.published import published_models
+from bench.published import COMPARED, published_models
 from bench.running import Feed, feeds_for, isolated, open_session, results_of
 from bench.sections import Section, Setting, figure, log, table, target
 
@@ -129,7 +129,7 @@ def streaming_target(setting: Setting) -> list[str]:
 
 def half_section(setting: Setting) -> Section:
     rows, good = [], [0, 0]
-    for model in filter(is_float_model, [*models_in(setting), *published_models(setting)]):
+    for model in filter(is_float_model, [*models_in(setting), *published_models(setting, COMPARED)]):
         feeds = feeds_for(model)
         wanted = isolated(results_of, model, [*feeds])
         setting.clear_output()

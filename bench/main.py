@@ -30,7 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     add("folder", nargs="?", type=Path, default=ROOT / "testdata" / "models", help="models to time (testdata/models)")
     add("--only", metavar="A,B", default=",".join(SECTIONS), help=f"sections to run, of {', '.join(SECTIONS)}")
     add("--time-limit", metavar="SECONDS", type=float, default=120, help="for each tool on each model (120)")
-    add("--exports", action="store_true", help="install PyTorch and export bert-base and gpt2; later runs reuse them")
+    add("--exports", action="store_true", help="install PyTorch and export five more models; later runs reuse them")
     add("--prepare", action="store_true", help="only download and generate the models")
     add("--small", action="store_true", help="a trial on few and small models, which leaves docs/ alone")
     arguments = parser.parse_args()

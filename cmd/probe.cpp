@@ -40,7 +40,7 @@ std::vector<Op> chosen_operators(const std::vector<std::string>& written) {
 
 bool shows_progress_in_place() { return verbosity() == Verbosity::kNormal && is_terminal(kStandardError); }
 
-void show_progress(std::string_view stage, size_t done, size_t total) {
+void show_probe_progress(std::string_view stage, size_t done, size_t total) {
   constexpr size_t kLogEvery = 10;
   const bool in_place = shows_progress_in_place();
   if (verbosity() == Verbosity::kQuiet || (!in_place && done % kLogEvery != 0)) return;
@@ -104,7 +104,7 @@ int run_probe(CommandLine& command_line) {
       {"source", probe::toml_string(source.empty() ? "tensoropt probe" : "tensoropt probe on " + source)},
       {"unlisted", probe::toml_string("unknown")}};
   trials.check_runner();
-  const probe::Tally tally = probe::survey(ops, trials, facts, show_progress);
+  const probe::Tally tally = probe::survey(ops, trials, facts, show_probe_progress);
   if (shows_progress_in_place()) std::fputs("\r\033[K", stderr);
   trials.check_runner();
 

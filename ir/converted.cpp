@@ -29,7 +29,7 @@ void for_each_lanes(std::string_view floats, Visit visit) {
   }
 }
 
-int32_t choose(bool condition, int32_t a, int32_t b) { return b ^ ((a ^ b) & -static_cast<int32_t>(condition)); }
+int32_t select_bits(bool condition, int32_t a, int32_t b) { return b ^ ((a ^ b) & -static_cast<int32_t>(condition)); }
 
 uint16_t half_of(int32_t bits) {
   constexpr int32_t kLeastNormal = 113 << 23;
@@ -38,8 +38,9 @@ uint16_t half_of(int32_t bits) {
   // Adding 0.5 leaves a subnormal's digits, rounded, at the low end.
   const int32_t subnormal = std::bit_cast<int32_t>(std::bit_cast<float>(magnitude) + 0.5F) - (126 << 23);
   const int32_t normal = (magnitude - (112 << 23) + 0xfff + ((magnitude >> 13) & 1)) >> 13;
-  const int32_t special = choose(magnitude > kInfinity, 0x7e00, 0x7c00);
-  const int32_t half = choose(magnitude >= kOverflows, special, choose(magnitude < kLeastNormal, subnormal, normal));
+  const int32_t special = select_bits(magnitude > kInfinity, 0x7e00, 0x7c00);
+  const int32_t half =
+      select_bits(magnitude >= kOverflows, special, select_bits(magnitude < kLeastNormal, subnormal, normal));
   return static_cast<uint16_t>(half | ((bits >> 16) & 0x8000));
 }
 
@@ -92,7 +93,7 @@ double largest_magnitude(const Tensor& tensor) {
     for_each_lanes(part.view(), [&](const Lanes& lanes, size_t /*first*/, size_t /*count*/) {
       for (size_t i = 0; i < kLanes; ++i) {
         const int32_t magnitude = lanes[i] & INT32_MAX;
-        largest[i] = choose((magnitude < kInfinity) & (magnitude > largest[i]), magnitude, largest[i]);
+        largest[i] = select_bits((magnitude < kInfinity) & (magnitude > largest[i]), magnitude, largest[i]);
       }
     });
   }

@@ -34,6 +34,8 @@ Op find_op(std::string_view name) {
 
 std::string_view name_of(Op op) { return row(op).name; }
 
+bool is_among(Op op, std::initializer_list<Op> ops) { return std::ranges::count(ops, op) > 0; }
+
 bool has_trait(Op op, Trait trait) { return (row(op).traits & trait) != 0; }
 
 bool predates_broadcasting(Op op, int64_t opset) { return opset < row(op).broadcasts_since; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <string_view>
 
 namespace tensoropt {
@@ -45,6 +46,7 @@ enum Trait : uint8_t {
 Op find_op(std::string_view name);
 std::string_view name_of(Op op);
 bool has_trait(Op op, Trait trait);
+bool is_among(Op op, std::initializer_list<Op> ops);
 // Before an operator broadcasts as NumPy does, its operands are plain data.
 Role operand_role(Op op, size_t input, int64_t opset);
 // Whether the operator, at this opset, predates NumPy broadcasting.

@@ -11,6 +11,7 @@
 
 #include "support/errors.h"
 #include "support/file.h"
+#include "support/system.h"
 #include "support/text.h"
 
 namespace tensoropt {
@@ -188,17 +189,9 @@ Blob Blob::spill() const {
 }
 
 void Blob::write_to(int descriptor, const std::string& name) const {
-  uint64_t done = 0;
-  if (!is_in_memory() && !storage_->fill) {
-    const auto file = storage_->open_file();
-    // Pipes and other file systems refuse; the loop below then does the rest and reports real errors.
-    while (done < size_) {
-      auto from = static_cast<off_t>(offset_ + done);
-      const ssize_t count = copy_file_range(file->get(), &from, descriptor, nullptr, size_ - done, 0);
-      if (count <= 0) break;
-      done += static_cast<uint64_t>(count);
-    }
-  }
+  // Pipes and other file systems refuse; the loop then does the rest and reports real errors.
+  const bool is_in_a_file = !is_in_memory() && !storage_->fill;
+  uint64_t done = is_in_a_file ? copy_in_kernel(storage_->open_file()->get(), offset_, size_, descriptor) : 0;
   for (; done < size_; done += kChunk) {
     write_all(descriptor, slice(done, std::min(kChunk, size_ - done)).load().view(), name);
   }

@@ -1,23 +1,20 @@
 #include "support/child_process.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
 #include <new>
 
-#include "support/command.h"
 #include "support/errors.h"
 #include "support/file.h"
 #include "support/progress.h"
-#include "support/staging.h"
+#include "support/signals.h"
+#include "support/system.h"
 #include "support/text.h"
 
 namespace tensoropt {
@@ -38,13 +35,6 @@ bool read_exactly(int descriptor, void* buffer, size_t size) {
     done += static_cast<size_t>(std::max<ssize_t>(count, 0));
   }
   return true;
-}
-
-void clean_up_and_die(int signal) {
-  end_running_command();
-  remove_staging_folders();
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
 }
 
 void work_and_report(const std::function<void(const ChildProcess::Send&)>& work, int descriptor) {
@@ -70,7 +60,7 @@ void work_and_report(const std::function<void(const ChildProcess::Send&)>& work,
     action.sa_flags = SA_ONSTACK;
     sigaction(signal, &action, nullptr);
   }
-  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  end_with_parent();
   observe_progress(nullptr);
   try {
     if (getppid() == parent) work_and_report(work, descriptor);
@@ -83,10 +73,8 @@ void work_and_report(const std::function<void(const ChildProcess::Send&)>& work,
 }  // namespace
 
 ChildProcess::ChildProcess(const std::function<void(const Send&)>& work) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_system_error("cannot make", "a pipe");
-  notes_ = FileHandle(ends[0]);
-  const FileHandle write_end(ends[1]);
+  auto [read_end, write_end] = make_pipe();
+  notes_ = std::move(read_end);
   const pid_t parent = getpid();
   id_ = fork();
   if (id_ < 0) throw_system_error("cannot start", "a process");

@@ -14,6 +14,7 @@
 #include <thread>
 #include <utility>
 
+#include "support/system.h"
 #include "support/text.h"
 
 namespace tensoropt {
@@ -22,13 +23,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 std::atomic<pid_t> running_group;
-
-// The ends to read and to write.
-std::pair<FileHandle, FileHandle> make_pipe() {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_system_error("cannot make a pipe to", "the runner");
-  return {FileHandle(ends[0]), FileHandle(ends[1])};
-}
 
 }  // namespace
 
@@ -51,7 +45,8 @@ ShellCommand::ShellCommand(const std::string& command, const std::string& log, b
   posix_spawnattr_setsigdefault(&attributes, &ignored_here);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
   const std::array<const char*, 4> words{"sh", "-c", command.c_str(), nullptr};
-  const int error = posix_spawn(&id_, "/bin/sh", &actions, &attributes, const_cast<char**>(words.data()), environ);
+  const int error =
+      posix_spawn(&id_, "/bin/sh", &actions, &attributes, const_cast<char**>(words.data()), environment_variables());
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   if (error != 0) {

@@ -3,24 +3,14 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
-#include <fstream>
 
 #include "support/errors.h"
+#include "support/system.h"
 #include "support/text.h"
 
 namespace tensoropt {
 
-std::filesystem::path installation_folder() {
-  std::error_code ignored;
-  return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
-}
-
-std::vector<std::string> program_arguments() {
-  std::ifstream words("/proc/self/cmdline");
-  std::vector<std::string> arguments;
-  for (std::string word; std::getline(words, word, '\0');) arguments.push_back(word);
-  return arguments;
-}
+std::filesystem::path installation_folder() { return program_path().parent_path().parent_path(); }
 
 void set_environment_default(const char* name, const std::string& value) { setenv(name, value.c_str(), 0); }
 

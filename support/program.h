@@ -1,4 +1,4 @@
-// The running program: where it is, how it was called, and the libraries that it loads late.
+// The running program: where it is, and the libraries that it loads late.
 #pragma once
 
 #include <filesystem>
@@ -9,7 +9,6 @@ namespace tensoropt {
 
 // The folder above the program's own: where it is installed, or the checkout that it was built in.
 std::filesystem::path installation_folder();
-std::vector<std::string> program_arguments();
 // For the commands that the program starts. A value that the user has set stays.
 void set_environment_default(const char* name, const std::string& value);
 // From the first of the libraries that loads; null if that lacks it. Throws InputError, with `remedy`, if none does.

@@ -21,13 +21,6 @@ constexpr std::array kEndingSignals{SIGINT, SIGTERM, SIGHUP};
 std::array<std::string, NSIG> crash_messages;
 int crash_status = 1;
 
-void clean_up_and_die(int signal) {
-  end_running_command();
-  remove_staging_folders();
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
-}
-
 void report_and_exit(int signal) {
   end_running_command();
   remove_staging_folders();
@@ -37,6 +30,13 @@ void report_and_exit(int signal) {
 }
 
 }  // namespace
+
+void clean_up_and_die(int signal) {
+  end_running_command();
+  remove_staging_folders();
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
 
 void clean_up_when_ended() {
   for (const int signal : kEndingSignals) {

@@ -7,6 +7,8 @@
 
 namespace tensoropt {
 
+// The handler of such a signal.
+void clean_up_and_die(int signal);
 // For Ctrl-C and the like. A closed pipe and a file size limit become failed writes.
 void clean_up_when_ended();
 // `message` gives the text for standard error from the cause, such as "segmentation fault".

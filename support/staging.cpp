@@ -1,10 +1,8 @@
 #include "support/staging.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -15,6 +13,7 @@
 #include "support/blob.h"
 #include "support/errors.h"
 #include "support/file.h"
+#include "support/system.h"
 #include "support/text.h"
 
 namespace tensoropt {
@@ -37,16 +36,9 @@ void swap_in_use(const char* from, const char* to) {
 // A runner that was killed leaves folders of its own in it.
 void remove_folder(const char* path, int parent = AT_FDCWD) {
   const FileHandle folder(openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW));
-  alignas(dirent64) std::array<char, 4096> entries{};
-  for (long size = 0; (size = syscall(SYS_getdents64, folder.get(), entries.data(), entries.size())) > 0;) {
-    for (long offset = 0; offset < size;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(entries.data() + offset);
-      const std::string_view name = entry->d_name;
-      if (name != "." && name != ".." && unlinkat(folder.get(), entry->d_name, 0) != 0)
-        remove_folder(entry->d_name, folder.get());
-      offset += entry->d_reclen;
-    }
-  }
+  for_each_entry(folder.get(), [](int inside, const char* name) {
+    if (unlinkat(inside, name, 0) != 0) remove_folder(name, inside);
+  });
   unlinkat(parent, path, AT_REMOVEDIR);
 }
 

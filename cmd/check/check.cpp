@@ -17,7 +17,7 @@
 namespace tensoropt {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kCheckExamples = R"(Examples:
   tensoropt check model.onnx --target webnn --dim batch=1
   tensoropt check models/*.onnx --target opencv4 --fail-on-change --format junit > check.xml
 
@@ -81,7 +81,7 @@ int run_check(CommandLine& command_line) {
   flags.add_target_flags(command_line);
   flags.add_interface_flags(command_line);
   flags.add_rewriting_flags(command_line);
-  command_line.footer(kExamples);
+  command_line.footer(kCheckExamples);
   if (!command_line.parse()) return kExitDone;
 
   Options options = flags.options();

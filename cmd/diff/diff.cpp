@@ -7,7 +7,7 @@
 namespace tensoropt {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kDiffExamples = R"(Examples:
   tensoropt diff old.onnx new.onnx
   git show main:model.onnx | tensoropt diff - model.onnx --format markdown
 
@@ -22,7 +22,7 @@ int run_diff(CommandLine& command_line) {
   command_line.positional("B", comparison.after_path, "The model as it is");
   command_line.choice("--format", format, {"table", "json", "markdown"}, "How the changes are printed").per_command();
   command_line.allow_config_file();
-  command_line.footer(kExamples);
+  command_line.footer(kDiffExamples);
   if (!command_line.parse()) return kExitDone;
 
   if (comparison.before_path == "-" && comparison.after_path == "-")

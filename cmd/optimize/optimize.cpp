@@ -20,7 +20,7 @@
 namespace tensoropt {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kOptimizeExamples = R"(Examples:
   tensoropt model.onnx -o out.onnx --verify
   tensoropt model.onnx -o out.onnx --target opencv4 --lift-io --dim batch=1
   tensoropt model.onnx -o out.onnx --broadcast explicit
@@ -155,7 +155,7 @@ int run_optimize(CommandLine& command_line) {
       .folder();
   command_line.option("--stop-after", "N", stop_after, "Make only the first N rewrites");
   command_line.flag("--time-passes", time_passes, "Print the time that each pass took");
-  command_line.footer(kExamples);
+  command_line.footer(kOptimizeExamples);
   if (!command_line.parse()) return kExitDone;
   check_destinations(command_line, inputs, to);
 

@@ -1,6 +1,6 @@
 #include "cmd/output/bug_report.h"
 
-#include "support/program.h"
+#include "support/system.h"
 #include "support/text.h"
 
 namespace tensoropt {

@@ -16,7 +16,7 @@ constexpr std::array<std::string_view, 4> kColours{"yes", "repaired", "partly", 
 constexpr std::array<std::string_view, 4> kHeadings{"Runs as it is", "Runs after tensoropt", "Not known",
                                                     "Does not run whole"};
 
-constexpr std::string_view kLegend = R"(<h2>By operator</h2>
+constexpr std::string_view kLegalityLegend = R"(<h2>By operator</h2>
 <p>Are this model's nodes legal there? <span class="key yes">legal</span> <span class="key repaired">repaired by tensoropt</span>
 <span class="key partly">unjudged, or not tried</span> <span class="key no">refused after it too</span></p>
 <p class="faint">Select a cell, or move with the arrow keys, for the reason.</p>
@@ -136,7 +136,7 @@ std::string model_view(const Report& report) {
   }
   std::vector<Column> columns(report.targets.begin(), report.targets.end());
   const auto cell_for = [&](size_t target, const OperatorSupport& support) { return columns[target].cell(support.op); };
-  return cat(html, kLegend, matrix_html(report, "legality", cell_for));
+  return cat(html, kLegalityLegend, matrix_html(report, "legality", cell_for));
 }
 
 }  // namespace tensoropt

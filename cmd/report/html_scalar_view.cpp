@@ -5,7 +5,7 @@
 namespace tensoropt {
 namespace {
 
-constexpr std::string_view kLegend = R"(<p>Does the operator take a tensor of rank 0?
+constexpr std::string_view kScalarLegend = R"(<p>Does the operator take a tensor of rank 0?
 <span class="key yes">yes</span> <span class="key partly">partly: some operands</span> <span class="key no">no</span>
 <span class="key absent">absent: the target lacks it</span> <span class="key unknown">?: no evidence</span></p>
 <p class="faint">Bold verdicts were measured. Select a cell, or move with the arrow keys, for its reason and source.</p>
@@ -39,7 +39,7 @@ MatrixCell scalar_cell(const TargetReport& target, const OperatorSupport& suppor
 }  // namespace
 
 std::string scalar_view(const Report& report) {
-  std::string html = cat(kLegend, kFilters, report.model.empty() ? "" : kModelFilter,
+  std::string html = cat(kScalarLegend, kFilters, report.model.empty() ? "" : kModelFilter,
                          R"(<output id="count" class="faint"></output><fieldset aria-label="Targets">)", '\n');
   for (const TargetReport& target : report.targets)
     html += cat(R"(<label><input type="checkbox" checked> )", escape_for_xml(target.name), "</label>\n");

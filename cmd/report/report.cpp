@@ -18,7 +18,7 @@
 namespace tensoropt {
 namespace {
 
-constexpr const char* kExamples = R"(Examples:
+constexpr const char* kReportExamples = R"(Examples:
   tensoropt report --target webnn
   tensoropt report --op Gather --target webnn --target coreml
   tensoropt report model.onnx -o report.html
@@ -126,7 +126,7 @@ int run_report(CommandLine& command_line) {
       .offers(builtin_profile_names);
   flags.add_form_flags(command_line);
   flags.add_interface_flags(command_line);
-  command_line.footer(kExamples);
+  command_line.footer(kReportExamples);
   if (!command_line.parse()) return kExitDone;
 
   const Options options = flags.options();

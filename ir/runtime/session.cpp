@@ -8,6 +8,7 @@
 
 #include "support/errors.h"
 #include "support/program.h"
+#include "support/system.h"
 #include "support/text.h"
 
 namespace tensoropt {
@@ -15,9 +16,8 @@ namespace {
 
 // A packaged program has the library beside it; a built one, where the build found it.
 void* entry_point() {
-  return load_function(
-      {installation_folder() / "lib/libonnxruntime.so.1", TENSOROPT_ONNXRUNTIME, "libonnxruntime.so.1"},
-      "OrtGetApiBase", "install tensoropt again");
+  return load_function({installation_folder() / "lib" / kRuntimeLibrary, TENSOROPT_ONNXRUNTIME, kRuntimeLibrary},
+                       "OrtGetApiBase", "install tensoropt again");
 }
 
 Ort::Env& environment() {

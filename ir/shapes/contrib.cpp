@@ -4,7 +4,7 @@
 namespace tensoropt {
 namespace {
 
-constexpr std::string_view kDomain = "com.microsoft";
+constexpr std::string_view kContribDomain = "com.microsoft";
 
 // The first input's type with another last dim.
 void set_last_dim(ShapeContext& context, Dim last) {
@@ -16,7 +16,7 @@ void set_cache(ShapeContext& context, size_t index, size_t rank) {
   context.output(index) = Type::tensor(context.type(0).elem, Shape(rank, Dim::unknown()));
 }
 
-void infer_attention(ShapeContext& context) {
+void infer_packed_attention(ShapeContext& context) {
   const Ints* sizes = context.node().ints_attr("qkv_hidden_sizes");
   set_last_dim(context, sizes != nullptr && sizes->size() == 3 ? (*sizes)[2] : floor_div(context.dim(1, 1), 3));
   set_cache(context, 1, 5);
@@ -72,35 +72,35 @@ void infer_quantized_binary(ShapeContext& context) {
 }  // namespace
 
 void add_contrib_rules(ShapeRules& rules) {
-  rules.add(kDomain,
+  rules.add(kContribDomain,
             {"Gelu", "BiasGelu", "FastGelu", "QuickGelu", "BiasSoftmax", "BiasAdd", "GroupNorm", "RotaryEmbedding",
              "QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax"},
             same_as_first_input);
   rules.add("", {"SimplifiedLayerNormalization"}, [](ShapeContext& context) {
     context.output() = Type::tensor(context.type(1).elem, context.type(0).shape);
   });
-  rules.add(kDomain, {"SkipLayerNormalization", "SkipSimplifiedLayerNormalization"}, [](ShapeContext& context) {
+  rules.add(kContribDomain, {"SkipLayerNormalization", "SkipSimplifiedLayerNormalization"}, [](ShapeContext& context) {
     context.copy_type(0, 0);
     context.copy_type(0, 3);
   });
-  rules.add(kDomain, {"Attention"}, infer_attention);
-  rules.add(kDomain, {"MultiHeadAttention"}, infer_multi_head_attention);
-  rules.add(kDomain, {"GroupQueryAttention"}, infer_group_query_attention);
-  rules.add(kDomain, {"EmbedLayerNormalization"}, infer_embedding);
-  rules.add(kDomain, {"FusedMatMul"}, infer_fused_matmul);
-  rules.add(kDomain, {"MatMulNBits"},
+  rules.add(kContribDomain, {"Attention"}, infer_packed_attention);
+  rules.add(kContribDomain, {"MultiHeadAttention"}, infer_multi_head_attention);
+  rules.add(kContribDomain, {"GroupQueryAttention"}, infer_group_query_attention);
+  rules.add(kContribDomain, {"EmbedLayerNormalization"}, infer_embedding);
+  rules.add(kContribDomain, {"FusedMatMul"}, infer_fused_matmul);
+  rules.add(kContribDomain, {"MatMulNBits"},
             [](ShapeContext& context) { set_last_dim(context, context.node().int_attr("N", 0)); });
-  rules.add(kDomain, {"BiasSplitGelu"},
+  rules.add(kContribDomain, {"BiasSplitGelu"},
             [](ShapeContext& context) { set_last_dim(context, floor_div(context.dim(0, -1), 2)); });
-  rules.add(kDomain, {"DynamicQuantizeMatMul", "MatMulIntegerToFloat"}, [](ShapeContext& context) {
+  rules.add(kContribDomain, {"DynamicQuantizeMatMul", "MatMulIntegerToFloat"}, [](ShapeContext& context) {
     context.output() = Type::tensor(context.type(2).elem, matmul_shape(context, context.shape(0), context.shape(1)));
   });
-  rules.add(kDomain, {"FusedConv"}, [](ShapeContext& context) {
+  rules.add(kContribDomain, {"FusedConv"}, [](ShapeContext& context) {
     context.output() = Type::tensor(context.type(0).elem);
     infer_conv(context, 1);
   });
-  rules.add(kDomain, {"QLinearAdd", "QLinearMul"}, infer_quantized_binary);
-  rules.add(kDomain, {"QLinearGlobalAveragePool"}, [](ShapeContext& context) {
+  rules.add(kContribDomain, {"QLinearAdd", "QLinearMul"}, infer_quantized_binary);
+  rules.add(kContribDomain, {"QLinearGlobalAveragePool"}, [](ShapeContext& context) {
     context.output() = Type::tensor(context.type(0).elem);
     if (context.node().int_attr("channels_last", 0) == 0) infer_global_pool(context);
   });

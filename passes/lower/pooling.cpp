@@ -5,7 +5,7 @@
 namespace tensoropt {
 namespace {
 
-Window window_of(const Node& node) {
+Window pool_window(const Node& node) {
   if (node.optional_output(1) != nullptr && node.output(1).is_used()) throw Refusal("its indices are read");
   return {node, *node.ints_attr("kernel_shape")};
 }
@@ -47,7 +47,7 @@ Value& averaged(const Node& node, Builder& b, const Window& window, Value& sums,
 }
 
 Spelled pool_with_stated_pads(const Node& node, Builder& b) {
-  Window window = window_of(node);
+  Window window = pool_window(node);
   const bool counts_pads = node.int_attr("count_include_pad") != 0 && window.is_padded();
   for (size_t axis = 0; axis < window.rank(); ++axis) {
     int64_t& after = window.pads[window.rank() + axis];
@@ -61,7 +61,7 @@ Spelled pool_with_stated_pads(const Node& node, Builder& b) {
 }
 
 Spelled pool_after_pad(const Node& node, Builder& b) {
-  const Window window = window_of(node);
+  const Window window = pool_window(node);
   Value& image = padded_image(node, b, window);
   if (&image == &node.input(0)) return {};
   Value& pooled = b.emit(node.op, {&image}, window.attributes(node, {}));
@@ -69,7 +69,7 @@ Spelled pool_after_pad(const Node& node, Builder& b) {
 }
 
 Spelled average_pool_by_conv(const Node& node, Builder& b) {
-  Window window = window_of(node);
+  Window window = pool_window(node);
   const int64_t channels = needed_size(node.input(0), 1);
   if (node.input(0).elem() == ElemType::kDouble || channels == 0) return {};
   Ints pads = window.pads;
@@ -85,7 +85,7 @@ Spelled average_pool_by_conv(const Node& node, Builder& b) {
 
 // One axis after the other, so that it takes the sum of the kernel's sizes in Slices, not their product.
 Spelled pool_by_slices(const Node& node, Builder& b) {
-  const Window window = window_of(node);
+  const Window window = pool_window(node);
   Value* result = &widened(b, padded_image(node, b, window));
   for (size_t axis = 0; axis < window.rank(); ++axis) {
     const Values taps = window.taps(b, *result, axis);

@@ -40,7 +40,7 @@ void keep_aspect_ratio(const Node& node, Builder& b, std::vector<Axis>& axes) {
 }
 
 // Those that change.
-std::vector<Axis> axes_of(const Node& node, Builder& b) {
+std::vector<Axis> resized_axes(const Node& node, Builder& b) {
   Value& x = node.input(0);
   const Ints listed = node.ints_attr("axes") != nullptr ? *node.ints_attr("axes") : axis_range(0, rank_of(x));
   const bool by_sizes = node.optional_input(3) != nullptr && !is_empty_vector(node.input(3));
@@ -107,7 +107,7 @@ template <typename Sample>
 Spelled resize_each_axis(const Node& node, Builder& b, Sample sample) {
   Value* result = &node.input(0);
   Value* outside = nullptr;
-  for (const Axis& axis : axes_of(node, b)) {
+  for (const Axis& axis : resized_axes(node, b)) {
     Value& places = coordinates(node, b, axis);
     result = &sample(*result, axis, places);
     if (axis.first == nullptr) continue;
@@ -136,7 +136,7 @@ Spelled resize_by_expand(const Node& node, Builder& b) {
       mode == "asymmetric" ? rounding == "floor" : mode.ends_with("half_pixel") && rounding.starts_with("round");
   if (node.string_attr("mode") != "nearest" || !repeats) return {};
   Value* result = &node.input(0);
-  for (const Axis& axis : axes_of(node, b)) {
+  for (const Axis& axis : resized_axes(node, b)) {
     const Dim factor = exact_div(axis.to.dim(), axis.from.dim()).value_or(Dim::unknown());
     const Value* scale = fold_now(*axis.scale, b);
     if (!factor.is_constant() || (scale != nullptr && single_number(*scale) != static_cast<double>(factor.value())))

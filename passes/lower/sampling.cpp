@@ -15,12 +15,12 @@ Value& reflected(Builder& b, Value& x, double low, Value& high) {
 }
 
 // Both are [N, points, taps].
-struct Taps {
+struct GridTaps {
   Value* indices;
   Value* weights;
 };
 
-Taps taps_along(const Node& node, Builder& b, Value& normalized, const Extent& extent) {
+GridTaps taps_along(const Node& node, Builder& b, Value& normalized, const Extent& extent) {
   const std::string_view mode = node.string_attr("mode");
   const std::string_view padding = node.string_attr("padding_mode");
   const bool aligns = node.int_attr("align_corners") != 0;
@@ -60,10 +60,10 @@ Spelled grid_sample_by_gather(const Node& node, Builder& b) {
     Value& pairs = b.binary(op, b.unsqueeze(x, {3}), b.unsqueeze(y, {2}));
     return &reshape(b, pairs, extents(pairs, 0, 2) + Extents{extent(x, 2) * extent(y, 2)});
   };
-  Taps all{&b.unsqueeze(positions(b, batch), {1, 2}), nullptr};
+  GridTaps all{&b.unsqueeze(positions(b, batch), {1, 2}), nullptr};
   for (size_t axis = 2; axis < rank; ++axis) {
     const auto column = static_cast<int64_t>(rank - 1 - axis);
-    const Taps own = taps_along(node, b, part(b, grid, 2, column, column + 1), extent(image, axis));
+    const GridTaps own = taps_along(node, b, part(b, grid, 2, column, column + 1), extent(image, axis));
     all.indices = outer(Op::Add, b.mul(*all.indices, extent(image, axis).scalar(b)), *own.indices);
     all.weights = all.weights != nullptr ? outer(Op::Mul, *all.weights, *own.weights) : own.weights;
   }

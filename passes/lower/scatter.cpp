@@ -6,14 +6,14 @@
 namespace tensoropt {
 namespace {
 
-struct Rows {
+struct Updates {
   Value& data;     // [n, width]
   Value& updates;  // [m, width]
   Value& places;   // [m]
 };
 
 // For each batch, the run of the cache that is written.
-Rows cache_rows(const Node& node, Builder& b) {
+Updates cache_rows(const Node& node, Builder& b) {
   Value& cache = node.input(0);
   const size_t axis = axis_of(node, cache);
   const Extent batch = extent(cache, 0), between = product(extents(cache, 1, axis)), length = extent(cache, axis);
@@ -28,7 +28,7 @@ Rows cache_rows(const Node& node, Builder& b) {
           reshape(b, places, {count})};
 }
 
-Rows rows_of(const Node& node, Builder& b) {
+Updates rows_of(const Node& node, Builder& b) {
   if (node.op == Op::TensorScatter) return cache_rows(node, b);
   Value& data = node.input(0);
   Value& indices = node.input(1);
@@ -44,7 +44,7 @@ Rows rows_of(const Node& node, Builder& b) {
 
 std::string reduction_of(const Node& node) { return std::string(node.string_attr("reduction", "none")); }
 
-Value& scattered(Builder& b, Op op, const Rows& rows, const std::string& reduction) {
+Value& scattered(Builder& b, Op op, const Updates& rows, const std::string& reduction) {
   Value& column = b.unsqueeze(rows.places, {1});
   Value& indices = op == Op::ScatterND ? column : expand(b, column, extents(rows.updates));
   return b.emit(op, {&rows.data, &indices, &rows.updates},
@@ -61,7 +61,7 @@ Spelled scatter_by_other(const Node& node, Builder& b) {
 
 Spelled scatter_mean_by_add(const Node& node, Builder& b) {
   if (reduction_of(node) != "mean") return {};
-  const Rows rows = rows_of(node, b);
+  const Updates rows = rows_of(node, b);
   const auto ones = [&](Value& like) -> Value& {
     return expand(b, b.scalar(needed_elem(like), 1), {extent(like, 0), 1});
   };
@@ -73,12 +73,12 @@ Spelled scatter_mean_by_add(const Node& node, Builder& b) {
 }
 
 // [n, m]: whether an update goes to a row.
-Value& hits(Builder& b, const Rows& rows) {
+Value& hits(Builder& b, const Updates& rows) {
   return b.equal(b.unsqueeze(positions(b, extent(rows.data, 0)), {1}), rows.places);
 }
 
 // For each row, its own number, or n and that of the last update that goes there.
-Value& sources(Builder& b, const Rows& rows) {
+Value& sources(Builder& b, const Updates& rows) {
   const Extent count = extent(rows.data, 0);
   if (const Value* fixed = count.dim().is_constant() ? fold_now(rows.places, b) : nullptr) {
     limit_elements(count * 8);
@@ -99,7 +99,7 @@ Value& sources(Builder& b, const Rows& rows) {
 
 Spelled scatter_by_gather(const Node& node, Builder& b) {
   if (reduction_of(node) != "none" || node.input(0).elem() == ElemType::kString) return {};
-  const Rows rows = rows_of(node, b);
+  const Updates rows = rows_of(node, b);
   return reshape(b, b.gather(b.concat({&rows.data, &rows.updates}), sources(b, rows), 0), extents(node.input(0)));
 }
 
@@ -107,7 +107,7 @@ Spelled scatter_by_gather(const Node& node, Builder& b) {
 Spelled scatter_by_reduction(const Node& node, Builder& b) {
   const std::string reduction = reduction_of(node);
   if (reduction == "none" || reduction == "mean") return {};
-  const Rows rows = rows_of(node, b);
+  const Updates rows = rows_of(node, b);
   limit_elements(extent(rows.data, 0) * product(extents(rows.updates)));
   const Op op = reduction == "add"
                     ? Op::ReduceSum

@@ -108,7 +108,7 @@ class Merger {
   ScopedTable<Node*> nodes_;
 };
 
-void sweep(Model& model, Rewriter& rewriter) {
+void merge_everywhere(Model& model, Rewriter& rewriter) {
   for (Graph* root : model.roots()) Merger(rewriter).walk(*root);
 }
 
@@ -119,7 +119,7 @@ const Pass& common_subexpressions_pass() {
                           "Merge equal nodes and equal weights",
                           {},
                           Pass::Stage::kSimplify,
-                          {sweep, {"merge-equal-constants", "merge-equal-nodes"}}};
+                          {merge_everywhere, {"merge-equal-constants", "merge-equal-nodes"}}};
   return kPass;
 }
 

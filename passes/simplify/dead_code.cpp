@@ -45,7 +45,7 @@ void erase_dead_functions(Model& model, Rewriter& rewriter) {
   }));
 }
 
-void sweep(Model& model, Rewriter& rewriter) {
+void erase_all_dead(Model& model, Rewriter& rewriter) {
   erase_dead_functions(model, rewriter);
   for_each_graph(model, [&](Graph& graph) { erase_dead_initializers(graph, rewriter); });
 }
@@ -57,7 +57,7 @@ const Pass& dead_code_pass() {
                           "Remove the nodes, weights and functions that no output needs",
                           {{"erase-dead-node", {}, erase_dead_node}},
                           Pass::Stage::kSimplify,
-                          {sweep, {"erase-dead-initializers", "erase-dead-functions"}}};
+                          {erase_all_dead, {"erase-dead-initializers", "erase-dead-functions"}}};
   return kPass;
 }
 

@@ -86,7 +86,7 @@ void check_inlined_size(Model& model) {
 }
 
 // One level of calls, from the main graph down; the driver comes back for the next.
-void sweep(Model& model, Rewriter& rewriter) {
+void inline_all_calls(Model& model, Rewriter& rewriter) {
   std::unordered_set<const Function*> wanted;
   for (const auto& function : model.functions) {
     if ((rewriter.options().inline_functions || rewriter.options().float16) ||
@@ -116,7 +116,7 @@ const Pass& inline_functions_pass() {
                           "Replace each call of a local function by its body",
                           {},
                           Pass::Stage::kSimplify,
-                          {sweep, {"inline-call"}}};
+                          {inline_all_calls, {"inline-call"}}};
   return kPass;
 }
 

@@ -5,7 +5,7 @@
 namespace tensoropt {
 namespace {
 
-void sweep(Model& model, Rewriter& rewriter) {
+void lift_all_constants(Model& model, Rewriter& rewriter) {
   std::vector<Node*> constants;
   // A function cannot have initializers.
   for_each_node(model.graph, [&](Node& node) {
@@ -24,7 +24,7 @@ const Pass& lift_constants_pass() {
                           "Turn Constant nodes into initializers",
                           {},
                           Pass::Stage::kSimplify,
-                          {sweep, {"lift-constant"}}};
+                          {lift_all_constants, {"lift-constant"}}};
   return kPass;
 }
 

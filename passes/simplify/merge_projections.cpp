@@ -63,7 +63,7 @@ Outcome merge_siblings(const std::vector<Projection>& siblings, Rewriter& rewrit
 }
 
 // Last, since a Split hides each projection's weights from the scale that might go into them.
-void sweep(Model& model, Rewriter& rewriter) {
+void merge_all_projections(Model& model, Rewriter& rewriter) {
   std::vector<std::vector<Projection>> groups;
   for_each_graph(model, [&](Graph& graph) {
     std::map<std::pair<uint64_t, bool>, size_t> index;
@@ -149,7 +149,7 @@ const Pass& merge_projections_pass() {
                           {{"sink-split-below-reshapes", {Op::Split}, sink_split_below_reshapes},
                            {"sink-split-below-transposes", {Op::Split}, sink_split_below_transposes}},
                           Pass::Stage::kSimplify,
-                          {sweep, {"merge-projections"}, true}};
+                          {merge_all_projections, {"merge-projections"}, true}};
   return kPass;
 }
 

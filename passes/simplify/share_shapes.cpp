@@ -103,7 +103,7 @@ class Sharer {
   DimSources sources_;
 };
 
-void sweep(Model& model, Rewriter& rewriter) {
+void share_all_shapes(Model& model, Rewriter& rewriter) {
   // What a rebuild saves is known only once the duplicates are gone.
   const int64_t before = rewriter.statistics().rewrites;
   for (Graph* root : model.roots()) Sharer(rewriter, false).walk(*root);
@@ -118,7 +118,7 @@ const Pass& share_shapes_pass() {
                           "Compute each dim and each shape once, and fold what static dims decide",
                           {},
                           Pass::Stage::kSimplify,
-                          {sweep, {"fold-known-elements", "reuse-equal-elements", "rebuild-cheaper"}}};
+                          {share_all_shapes, {"fold-known-elements", "reuse-equal-elements", "rebuild-cheaper"}}};
   return kPass;
 }
 

@@ -51,7 +51,7 @@ Outcome make_slice_bounds_constant(Node& slice, Rewriter& rewriter) {
 }
 
 // The one slice that does both, on a dim of known size.
-std::optional<SliceAxis> compose(const SliceAxis& first, const SliceAxis& second, Dim size) {
+std::optional<SliceAxis> compose_slices(const SliceAxis& first, const SliceAxis& second, Dim size) {
   const SliceExtent outer = slice_extent(first, size);
   const SliceExtent inner = slice_extent(second, outer.count);
   const Dim step = first.step * second.step;
@@ -73,7 +73,7 @@ Outcome merge_slices(Node& slice, Rewriter& rewriter) {
       merged->push_back(axis);
       continue;
     }
-    const auto both = compose(*earlier, axis, inner->input(0).shape()[axis.axis]);
+    const auto both = compose_slices(*earlier, axis, inner->input(0).shape()[axis.axis]);
     if (!both) return declined("the two slices of one axis do not compose");
     *earlier = *both;
   }

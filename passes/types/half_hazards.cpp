@@ -19,11 +19,9 @@ constexpr double kNearTheTop = 1e4;
 constexpr double kExactCounts = 2048;
 constexpr double kLongSum = 1024;
 
-bool is_one_of(Op op, std::initializer_list<Op> ops) { return std::ranges::count(ops, op) > 0; }
-
 bool has_weights(const Node& node) {
-  return is_one_of(node.op, {Op::Conv, Op::ConvTranspose, Op::DeformConv, Op::MatMul, Op::Gemm, Op::Einsum, Op::LSTM,
-                             Op::GRU, Op::RNN, Op::Attention, Op::kUnknown});
+  return is_among(node.op, {Op::Conv, Op::ConvTranspose, Op::DeformConv, Op::MatMul, Op::Gemm, Op::Einsum, Op::LSTM,
+                            Op::GRU, Op::RNN, Op::Attention, Op::kUnknown});
 }
 
 std::optional<double> uniform(const Value* value) {
@@ -77,7 +75,7 @@ class Hazards {
                value.uses(),
                [&](const Use& use) {
                  if (use.node->op == Op::Shape) return true;
-                 const bool adds = is_one_of(use.node->op, {Op::Add, Op::Sub, Op::Sum});
+                 const bool adds = is_among(use.node->op, {Op::Add, Op::Sub, Op::Sum});
                  if (!adds && !only_moves_elements(*use.node) && use.node->op != Op::Mul) return false;
                  const double result = seen(use.node->output()).value_or(0);
                  return adds && result >= kFarLarger * *own
@@ -154,15 +152,15 @@ class Hazards {
 
   // Its results are in range, but not what it computes on the way.
   std::string_view inner_hazard(const Node& node) {
-    if (is_one_of(node.op, {Op::ReduceL2, Op::LpNormalization, Op::InstanceNormalization, Op::MeanVarianceNormalization,
-                            Op::LpPool, Op::GlobalLpPool, Op::LRN, Op::ReduceLogSumExp, Op::Det}) ||
+    if (is_among(node.op, {Op::ReduceL2, Op::LpNormalization, Op::InstanceNormalization, Op::MeanVarianceNormalization,
+                           Op::LpPool, Op::GlobalLpPool, Op::LRN, Op::ReduceLogSumExp, Op::Det}) ||
         (node.op != Op::kUnknown && node.op_type.ends_with("Normalization") && node.op != Op::BatchNormalization &&
          node.int_attr("stash_type", node.schema->attribute("stash_type") != nullptr ? 1 : 0) != 1))
       return "a square, a power or a norm may overflow";
     if (node.op == Op::ReduceMean && terms_of(node) > kLongSum) return "a long sum may overflow";
     if (node.op == Op::BatchNormalization && builder_.intervals().of(node.input(4)).low < kLeastNormalHalf)
       return "a constant that would vanish";
-    return is_one_of(node.op, {Op::RoiAlign, Op::MaxRoiPool, Op::AffineGrid, Op::DFT, Op::STFT})
+    return is_among(node.op, {Op::RoiAlign, Op::MaxRoiPool, Op::AffineGrid, Op::DFT, Op::STFT})
                ? "it computes positions or angles"
                : "";
   }
@@ -175,8 +173,8 @@ class Hazards {
     const auto is_computed = [&](size_t i) { return node.input(i).constant() == nullptr; };
     const Hazard inverse{Hazard::kSmall, worst.reason};
     if (has_weights(node) || node.op_type.ends_with("Normalization") ||
-        is_one_of(node.op, {Op::Softmax, Op::Hardmax, Op::Sigmoid, Op::HardSigmoid, Op::Tanh, Op::Softsign, Op::Erf,
-                            Op::Sign, Op::Sin, Op::Cos, Op::Atan, Op::Log}))
+        is_among(node.op, {Op::Softmax, Op::Hardmax, Op::Sigmoid, Op::HardSigmoid, Op::Tanh, Op::Softsign, Op::Erf,
+                           Op::Sign, Op::Sin, Op::Cos, Op::Atan, Op::Log}))
       return {};
     switch (node.op) {
       case Op::Reciprocal: return inverse;
@@ -250,7 +248,7 @@ class Hazards {
     for_each_node(builder_.model().graph, [&](const Node& node) {
       const bool truncates = node.op == Op::Cast && is_integer(node.output().elem());
       if (truncates ||
-          is_one_of(node.op, {Op::Sin, Op::Cos, Op::Tan, Op::Floor, Op::Ceil, Op::Round, Op::Mod, Op::Range}))
+          is_among(node.op, {Op::Sin, Op::Cos, Op::Tan, Op::Floor, Op::Ceil, Op::Round, Op::Mod, Op::Range}))
         pending.insert(pending.end(), node.inputs().begin(), node.inputs().end());
     });
     std::unordered_set<const Value*> visited;

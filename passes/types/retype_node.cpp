@@ -14,19 +14,18 @@ namespace {
 
 using enum ElemType;
 
-bool is_one_of(Op op, std::initializer_list<Op> ops) { return std::ranges::count(ops, op) > 0; }
-bool compares(Op op) { return is_one_of(op, {Op::Equal, Op::Less, Op::LessOrEqual, Op::Greater, Op::GreaterOrEqual}); }
-bool bounds(Op op) { return is_one_of(op, {Op::Min, Op::Max, Op::Clip}); }
+bool compares(Op op) { return is_among(op, {Op::Equal, Op::Less, Op::LessOrEqual, Op::Greater, Op::GreaterOrEqual}); }
+bool bounds(Op op) { return is_among(op, {Op::Min, Op::Max, Op::Clip}); }
 bool reads_only_sizes(Op op) { return op == Op::Shape || op == Op::Size; }
 bool picks_elements(const Node& node) {
   return only_moves_elements(node) || compares(node.op) || bounds(node.op) ||
-         is_one_of(node.op,
-                   {Op::ArgMax, Op::ArgMin, Op::TopK, Op::NonZero, Op::Unique, Op::MaxPool, Op::IsNaN, Op::IsInf});
+         is_among(node.op,
+                  {Op::ArgMax, Op::ArgMin, Op::TopK, Op::NonZero, Op::Unique, Op::MaxPool, Op::IsNaN, Op::IsInf});
 }
 // Their low bits depend on the operands' low bits alone.
 bool is_modular(Op op) {
-  return is_one_of(op, {Op::Add, Op::Sub, Op::Mul, Op::Neg, Op::MatMul, Op::CumSum, Op::ReduceSum, Op::ReduceProd,
-                        Op::BitwiseAnd, Op::BitwiseOr, Op::BitwiseXor, Op::BitwiseNot});
+  return is_among(op, {Op::Add, Op::Sub, Op::Mul, Op::Neg, Op::MatMul, Op::CumSum, Op::ReduceSum, Op::ReduceProd,
+                       Op::BitwiseAnd, Op::BitwiseOr, Op::BitwiseXor, Op::BitwiseNot});
 }
 
 // The operands that share a type parameter.
@@ -42,7 +41,7 @@ std::vector<Group> refused_groups(const Node& node, const Legality& legality) {
   std::vector<Group> groups;
   // Their types are their meaning.
   if (node.op == Op::kUnknown || !node.subgraphs.empty() || has_references(node) ||
-      is_one_of(node.op, {Op::Cast, Op::CastLike, Op::BitCast}) ||
+      is_among(node.op, {Op::Cast, Op::CastLike, Op::BitCast}) ||
       (has_trait(node.op, kRandom) && node.op != Op::Dropout))
     return groups;
   std::vector<std::string_view> seen;
@@ -117,10 +116,10 @@ class Retyping {
     if (has_trait(node_.op, kQuantization) && !is_half(group.from)) return false;
     const bool has_result = std::ranges::count(group.outputs, 0) > 0;
     // The schemas allow more, but ONNX's own inference and function bodies work in these types alone.
-    if (!has_result && is_one_of(node_.op, {Op::Pad, Op::CenterCropPad}) && to != kInt64) return false;
+    if (!has_result && is_among(node_.op, {Op::Pad, Op::CenterCropPad}) && to != kInt64) return false;
     if (node_.op == Op::MeanVarianceNormalization && to != kFloat) return false;
     // ONNX Runtime seems to have these in double, and fails when it loads or runs them.
-    if (is_one_of(node_.op, {Op::GRU, Op::LSTM, Op::RNN, Op::Attention}) && to == kDouble) return false;
+    if (is_among(node_.op, {Op::GRU, Op::LSTM, Op::RNN, Op::Attention}) && to == kDouble) return false;
     if (is_float(group.from)) prove_floats(group, to);
     if (!is_float(group.from)) prove_integers(group, to, has_result);
     for (const size_t i : group.inputs) inputs_[i] = &operand(i, to);
@@ -166,7 +165,7 @@ class Retyping {
   void prove_floats(const Group& group, ElemType to) const {
     if (holds_all_of(to, group.from) || reads_only_sizes(node_.op)) return;
     const bool is_exact = picks_elements(node_) ||
-                          is_one_of(node_.op, {Op::Neg, Op::Abs, Op::Relu, Op::Floor, Op::Ceil, Op::Round, Op::Sign});
+                          is_among(node_.op, {Op::Neg, Op::Abs, Op::Relu, Op::Floor, Op::Ceil, Op::Round, Op::Sign});
     const auto is_float_already = [&](size_t i) { return came_from_float(node_.input(i), b_); };
     const auto has_same_fill = [&] { return node_.op == Op::ConstantOfShape && came_from_float(node_.output(), b_); };
     if ((is_exact && std::ranges::all_of(group.inputs, is_float_already)) || has_same_fill()) return;
@@ -198,8 +197,8 @@ class Retyping {
   void prove_integers(const Group& group, ElemType to, bool has_result) {
     if (reads_only_sizes(node_.op) || is_decided_by_order(group, to)) return;
     const bool is_index =
-        !has_result && is_one_of(node_.op, {Op::Gather, Op::GatherElements, Op::Scatter, Op::ScatterElements});
-    const bool is_axis = !has_result && is_one_of(node_.op, {Op::CumSum, Op::CumProd, Op::Pad, Op::DFT});
+        !has_result && is_among(node_.op, {Op::Gather, Op::GatherElements, Op::Scatter, Op::ScatterElements});
+    const bool is_axis = !has_result && is_among(node_.op, {Op::CumSum, Op::CumProd, Op::Pad, Op::DFT});
     if (!has_result && !is_index && !is_axis && !picks_elements(node_) && node_.op != Op::Pow)
       throw Refusal("it is not known to mean the same in another type");
     for (const size_t i : group.inputs) {
