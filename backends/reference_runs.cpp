@@ -151,6 +151,7 @@ std::vector<Run> run_on_samples(LoadedModel& session, Model& model, const Model&
   int working_style = 0;
   Ints first_sizes;
   const auto attempt = [&](const Ints& sizes) {
+    if (options.avoids_empty_inputs && std::ranges::count(sizes, 0) > 0) return;
     if (runs.empty()) first_sizes = sizes;
     for (int step = 0; step < (runs.empty() ? SampleInputs::kValueStyles : 2); ++step) {
       const int style = (working_style + step) % SampleInputs::kValueStyles;

@@ -31,6 +31,8 @@ struct VerifyOptions {
   bool backend_serves = false;
   // Either model may lack inputs that the other, or a file, has.
   bool drops_inputs = false;
+  // No made-up size is 0.
+  bool avoids_empty_inputs = false;
 };
 
 struct Verification {

@@ -79,7 +79,7 @@ def gradient_section(setting: Setting) -> Section:
     rows, targets = [], []
     for name, nodes in GRADIENTS.items():
         onnx.save(onnx.parser.parse_model(GRADIENT.format(nodes)), model)
-        result = optimized(model, setting, "--fast-math")
+        result = optimized(model, setting, "--fast-math", "--target", "onnxruntime")
         wanted = isolated(results_of, model, [feed])
         got = isolated(results_of, result, [feed]) if result else None
         times = isolated(latencies, [model, result], feed, True, 1.0) if got and agree(wanted, got, 1e-3) else None
@@ -87,11 +87,16 @@ def gradient_section(setting: Setting) -> Section:
         rows.append([f"`{name}`", *(figure(1000 * each) for each in times or ())])
         measured = f"{figure(speedup)} times" if times else "no equal result"
         targets.append(
-            target(f"The gradient of `{name}`, with `--fast-math`", "3 times faster", measured, speedup >= 3)
+            target(
+                f"The gradient of `{name}`, with `--fast-math --target onnxruntime`",
+                "3 times faster",
+                measured,
+                speedup >= 3,
+            )
         )
     return Section(
         "Gradients",
         "dx and dy for a matrix x of 1000 x 1000 and a scalar y, with the runtime's optimizations on.\n\n"
-        + table(["Gradient of", "Before, ms", "After `--fast-math`, ms"], rows),
+        + table(["Gradient of", "Before, ms", "After, ms"], rows),
         targets,
     )

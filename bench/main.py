@@ -7,7 +7,7 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from bench import comparison, half, large, latency, published
+from bench import comparison, half, large, latency, published, runtime
 from bench.measure import ROOT
 from bench.page import render_page
 from bench.sections import Section, Setting, log
@@ -20,6 +20,8 @@ SECTIONS = {
     "gradient": latency.gradient_section,
     "latency": latency.latency_section,
     "published": comparison.published_section,
+    "runtime": runtime.runtime_section,
+    "attention": runtime.attention_section,
     "float16": half.half_section,
 }
 
@@ -45,7 +47,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def prepare(setting: Setting, names: list[str]) -> None:
-    if "published" in names:
+    if {"published", "runtime"}.intersection(names):
         published.published_models(setting)
     if "weights" in names:
         large.unchanged_models(setting)

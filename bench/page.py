@@ -23,11 +23,11 @@ METHOD = """\
 ```sh
 ./dev bench                          # the models in testdata/models, published ones and generated ones
 ./dev bench FOLDER                   # your own models in place of testdata/models
-./dev bench --exports                # also export bert-base and gpt2, which installs PyTorch
-./dev bench --only weights,scaling   # some sections; the others keep their last figures
+./dev bench --exports                # also export five more, which installs PyTorch
+./dev bench --only weights,scaling   # some sections; the others keep this machine's last figures
 ```
 
-Downloads and generated models take 10 GB in `.cache`, and a run needs 5 GB more.
+Downloads and generated models take 12 GB in `.cache`, and a run needs 5 GB more.
 """  # noqa: E501
 
 

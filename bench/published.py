@@ -109,7 +109,7 @@ COMPARED = ["all-MiniLM-L6-v2", "piper-ljspeech-medium", "Kokoro-82M", "bert-bas
 
 
 def place_of(name: str, setting: Setting) -> Path:
-    return setting.cache / "published" / f"{name}.onnx"
+    return setting.cache / ("exported" if name in EXPORTS else "published") / f"{name}.onnx"
 
 
 def obtain(name: str, setting: Setting) -> Path:

@@ -39,13 +39,15 @@ def isolated(function: Callable[..., T], *arguments: object, limit: float = 120)
         child.join()
 
 
-def open_session(model: Path, optimized: bool) -> Any:
+def open_session(model: Path, optimized: bool, disabled: list[str] | None = None) -> Any:
     options = onnxruntime.SessionOptions()
     levels = onnxruntime.GraphOptimizationLevel
     options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimized else levels.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(
+        str(model), options, providers=["CPUExecutionProvider"], disabled_optimizers=disabled or []
+    )
 
 
 def run(session: Any, feed: Feed) -> Any:
@@ -96,18 +98,22 @@ def agree(wanted: Any, got: Any, tolerance: float) -> bool:
     return bool(np.allclose(got, wanted, rtol=0, atol=tolerance * scale, equal_nan=True))
 
 
-def latencies(models: list[Path], feed: Feed, optimized: bool, seconds: float) -> list[float]:
-    """The median of each. The models take turns, so that a disturbance hits all alike."""
-    sessions = [open_session(model, optimized) for model in models]
-    times: list[list[float]] = [[] for _ in models]
+def times_in_turns(sessions: list[Any], feed: Feed, seconds: float, least_turns: int = 1) -> list[list[float]]:
+    """The sessions take turns, so that a disturbance hits all alike."""
+    times: list[list[float]] = [[] for _ in sessions]
     for session in sessions:
         run(session, feed)
-    while sum(map(sum, times)) < seconds:
+    while sum(map(sum, times)) < seconds or len(times[0]) < least_turns:
         for session, own in zip(sessions, times, strict=True):
             start = time.perf_counter()
             run(session, feed)
             own.append(time.perf_counter() - start)
-    return [statistics.median(own) for own in times]
+    return times
+
+
+def latencies(models: list[Path], feed: Feed, optimized: bool, seconds: float) -> list[float]:
+    sessions = [open_session(model, optimized) for model in models]
+    return [statistics.median(own) for own in times_in_turns(sessions, feed, seconds)]
 
 
 def all_nodes(model: Path) -> list[Any]:

@@ -7,6 +7,7 @@
 #include "ir/shapes/store.h"
 #include "ir/structure.h"
 #include "passes/explain.h"
+#include "passes/gains.h"
 #include "passes/interface/edits.h"
 #include "passes/interface/prune.h"
 #include "passes/legalize/lift_io.h"
@@ -104,12 +105,15 @@ class Pipeline {
       simplifier_.run_to_fixed_point();
       infer();
     }
-    // Only a user who chose the opset, and no backend, is likely to mean ONNX Runtime.
-    const bool minds_kernels = options_.opset && wanted_opset != result_.opset_before && legality_.allows_everything();
+    // Only a user who chose the opset, and no other backend, is likely to mean ONNX Runtime.
+    const bool minds_kernels = options_.opset && wanted_opset != result_.opset_before &&
+                               (legality_.allows_everything() || legality_.profile().fusing_opset);
     const auto missing_before = minds_kernels ? operators_without_kernel(model_) : std::set<std::string>();
     if (wanted_opset != result_.opset_before) change_opset(wanted_opset);
     if (options_.retype_io) note_retyped(retype_inputs(rewriter_));
+    if (!options_.opset && result_.findings.empty()) raise_opset_for_fusions();
     settle();
+    result_.hints = hints_for(model_, result_.statistics);
     if (options_.float16) halve();
     if (options_.named_broadcast) settle_without_named_targets();
     if (result_.statistics.by_pass.contains("lower-operators")) drop_unused_import(model_, "com.microsoft");
@@ -209,11 +213,41 @@ class Pipeline {
     after_step("convert-opset");
   }
 
+  // The last round changes nothing and sees every node once, so it leaves the true count.
+  void forget_missed_fusions() {
+    result_.statistics.missed_fusions.clear();
+    result_.statistics.maybe_empty_attentions.clear();
+  }
+
+  void raise_opset_for_fusions() {
+    const Profile& profile = legality_.profile();
+    const int64_t most = std::min(profile.fusing_opset.value_or(0), profile.max_opset.value_or(INT64_MAX));
+    if (most <= opset_of(model_.opsets) || profile.broadcast() == BroadcastForm::kFlag) return;
+    // These two sweeps would hide their patterns from the fusions that wait.
+    std::vector<const Pass*> passes = in_stage(passes_, Pass::Stage::kSimplify);
+    std::erase(passes, &merge_projections_pass());
+    Pass without_detours = slow_kernels_pass();
+    without_detours.sweep = {};
+    std::ranges::replace(passes, &slow_kernels_pass(), &without_detours);
+    Driver driver = driver_for(passes);
+    rewriter_.set_awaited_opset(most);
+    while (driver.run_to_fixed_point()) {
+      infer();
+      forget_missed_fusions();
+    }
+    rewriter_.set_awaited_opset(0);
+    const int64_t opset = opset_worth_raising_to(model_, result_.statistics, most);
+    if (opset != opset_of(model_.opsets)) change_opset(opset);
+    // Nobody asked for it, so a model that cannot be converted just keeps its opset.
+    result_.findings.clear();
+  }
+
   // The last round starts from fresh shapes and changes nothing. A second run is that round again.
   void settle() {
     constexpr int kMaxRounds = 24;
     int round = 1;
     for (; round <= kMaxRounds; ++round) {
+      forget_missed_fusions();
       // Should two rules ever undo each other, legality has the last word.
       bool changed = round < kMaxRounds - 2 && simplifier_.run_to_fixed_point();
       // A converted model may show fewer ranks than the one whose functions were judged.

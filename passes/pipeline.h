@@ -42,6 +42,8 @@ struct Result {
   std::vector<Retyped> retyped;
   // With Options::float16: the nodes that still compute in float.
   std::vector<Explanation> kept_float;
+  // What another flag would gain, and what a fusion assumed. A sentence each.
+  std::vector<std::string> hints;
 
   bool is_legal() const;
 };

@@ -25,6 +25,7 @@ const std::vector<const Pass*>& all_passes() {
         &implicit_broadcasts_pass(),
         &casts_pass(),
         &transposes_pass(),
+        &layouts_pass(),
         &slices_pass(),
         &splits_pass(),
         &resampling_pass(),
@@ -34,11 +35,17 @@ const std::vector<const Pass*>& all_passes() {
         &control_flow_pass(),
         &sequences_pass(),
         &idioms_pass(),
+        &one_hot_pass(),
         &fuse_activations_pass(),
         &fuse_normalization_pass(),
+        &fuse_moments_pass(),
         &fuse_gemm_pass(),
         &fuse_weights_pass(),
+        &fuse_rotary_pass(),
+        &fuse_attention_pass(),
+        &fuse_contrib_pass(),
         &merge_projections_pass(),
+        &slow_kernels_pass(),
     };
     std::ranges::copy(legalize_passes(), std::back_inserter(passes));
     return passes;

@@ -85,6 +85,7 @@ void verify_result(const Job& job, const std::string& input, const std::string& 
   VerifyOptions verify = *job.verify;
   verify.drops_inputs = job.options.edits.drop_unused_inputs;
   verify.assumptions = job.options.assumptions;
+  verify.avoids_empty_inputs = summary.result.statistics.assumes_no_empty_input;
   verify.lifted = summary.result.lifted;
   verify.rounds_halves = job.options.float16;
   verify.converts_types = job.options.float16 || job.options.retype_io;

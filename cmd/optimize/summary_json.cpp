@@ -35,6 +35,7 @@ std::string summary_json(const Summary& summary) {
             {"unjudged", findings_json(result.unjudged)},
             {"approximations", Json::array()},
             {"warnings", summary.warnings},
+            {"hints", result.hints},
             {"seconds", summary.seconds}};
   for (const auto& [caveat, used] : result.statistics.approximations)
     json["approximations"].push_back({{"op", caveat.first},

@@ -97,6 +97,7 @@ std::string summary_text(const Summary& summary) {
   if (!summary.result.unjudged.empty()) text += escape_for_log(unjudged_text(summary.result.unjudged)) + '\n';
   if (summary.after.partitions.count > 1)
     text += escape_for_log("The target would run " + partitions_text(summary.after.partitions)) + '\n';
+  for (const std::string& hint : summary.result.hints) text += hint + '\n';
   if (!summary.is_written) return text + "Nothing was written.\n";
   return text + cat("Wrote ", summary.after.path == "-" ? "standard output" : printable(summary.after.path),
                     summary.data_file.empty() ? "" : " and " + printable(summary.data_file), " for target ",

@@ -152,7 +152,7 @@ void turn_into_expand(Model& model, Node& call, IntVectors& vectors) {
   bind_operator(call, imports);
 }
 
-void drop_unused_import(Model& model, Graph& root) {
+void drop_broadcast_import(Model& model, Graph& root) {
   bool is_used = false;
   for_each_node(root, [&](const Node& node) { is_used |= node.domain == kDomain; });
   if (&root == &model.graph)
@@ -216,7 +216,7 @@ void read_named_broadcasts(Model& model) {
     for_each_node(*other, [&](const Node& node) { is_still_called |= node.callee == function; });
   if (is_still_called) return;
   std::erase_if(model.functions, [&](const auto& known) { return known.get() == function; });
-  for (Graph* root : model.roots()) drop_unused_import(model, *root);
+  for (Graph* root : model.roots()) drop_broadcast_import(model, *root);
 }
 
 }  // namespace tensoropt

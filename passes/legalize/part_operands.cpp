@@ -10,7 +10,7 @@
 namespace tensoropt {
 namespace {
 
-using Step = Value* (*)(Builder&, Value& operand, const Node& user);
+using Parting = Value* (*)(Builder&, Value& operand, const Node& user);
 
 Value* copied(Builder& b, Value& x, const Node& /*user*/) {
   constexpr uint64_t kCheapToCopy = 1024;
@@ -26,7 +26,9 @@ bool takes_arithmetic(const Value& x) {
   return is_float(x.elem()) || x.elem() == ElemType::kInt32 || x.elem() == ElemType::kInt64;
 }
 
-Value* times_one(Builder& b, Value& x, const Node& /*user*/) { return takes_arithmetic(x) ? &b.mul(x, 1) : nullptr; }
+Value* times_one(Builder& b, Value& x, const Node& /*user*/) {
+  return takes_arithmetic(x) && b.opset() > kLastOpsetWithBroadcastFlag ? &b.mul(x, 1) : nullptr;
+}
 
 Value* negated_twice(Builder& b, Value& x, const Node& /*user*/) {
   if (x.elem() == ElemType::kBool) return &b.is_not(b.is_not(x));
@@ -38,7 +40,7 @@ Value* compared(Builder& b, Value& x, const Node& /*user*/) {
                                                                 : nullptr;
 }
 
-template <Step kStep>
+template <Parting kStep>
 Spelled part_operands(const Node& node, Builder& b) {
   if (!node.subgraphs.empty()) return {};
   Values inputs = node.inputs();

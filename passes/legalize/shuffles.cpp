@@ -12,7 +12,7 @@ bool is_over_rank(const Node& node, const Legality& legality) {
 }
 
 // Null if no constant Reshape gives those dims, or the target refuses the Transpose.
-Value* permuted(Rewriter& rewriter, Value& x, const Shape& dims, const Ints& order) {
+Value* in_axis_order(Rewriter& rewriter, Value& x, const Shape& dims, const Ints& order) {
   Value* grouped = rewriter.reshape_to(x, dims);
   Value* result = grouped != nullptr ? &rewriter.transpose(*grouped, order) : nullptr;
   return result == nullptr || (result != grouped && is_over_rank(*result->producer(), rewriter.legality())) ? nullptr
@@ -27,10 +27,10 @@ Value* permuted_in_steps(Rewriter& rewriter, Value& source, Shape dims, const In
     const auto from = static_cast<size_t>(std::ranges::find(axes, order[place]) - axes.begin());
     if (from == place) continue;
     const std::span<const Dim> all(dims);
-    x = permuted(rewriter, *x,
-                 {element_count(all.first(place)), element_count(all.subspan(place, from - place)), dims[from],
-                  element_count(all.subspan(from + 1))},
-                 {0, 2, 1, 3});
+    x = in_axis_order(rewriter, *x,
+                      {element_count(all.first(place)), element_count(all.subspan(place, from - place)), dims[from],
+                       element_count(all.subspan(from + 1))},
+                      {0, 2, 1, 3});
     const auto bring = [&](auto& items) { std::rotate(&items[place], &items[from], &items[from] + 1); };
     bring(axes);
     bring(dims);
@@ -70,7 +70,7 @@ Outcome regroup_shuffle(Node& reshape, Rewriter& rewriter) {
     }
     dims.back() = dims.back() * shape[static_cast<size_t>(axis)];
   }
-  Value* moved = permuted(rewriter, first->input(0), dims, run_order);
+  Value* moved = in_axis_order(rewriter, first->input(0), dims, run_order);
   if (moved == nullptr) moved = permuted_in_steps(rewriter, first->input(0), dims, run_order);
   Value* result = moved != nullptr ? rewriter.reshape_to(*moved, reshape.output().shape()) : nullptr;
   return result != nullptr ? rewriter.replace(reshape, *result)

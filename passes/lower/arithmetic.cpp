@@ -37,6 +37,8 @@ Spelled small_integers_by_int32(const Node& node, Builder& b) {
 }
 
 Spelled swap_operands(const Node& node, Builder& b) {
+  // The result would have the same rank, and be swapped back for ever.
+  if (b.legality().violated(node) == Violation::kRank) return {};
   return node.inputs().size() == 2 ? b.emit(node.op, {&node.input(1), &node.input(0)}) : Spelled();
 }
 

@@ -4,8 +4,8 @@
 namespace tensoropt {
 namespace {
 
-struct Run {
-  explicit Run(const Node& node)
+struct ScanRun {
+  explicit ScanRun(const Node& node)
       : x(node.input(0)),
         axis(node.op == Op::LogCumSumExp ? axis_of(node, x) : needed_axis(needed_ints(node, 1).at(0), rank_of(x))),
         is_exclusive(node.int_attr("exclusive") != 0),
@@ -18,7 +18,7 @@ struct Run {
 };
 
 // Each element moves `distance` along the run, and `fill` follows.
-Value& shifted(Builder& b, const Run& run, Value& x, int64_t distance, double fill) {
+Value& shifted(Builder& b, const ScanRun& run, Value& x, int64_t distance, double fill) {
   Ints amounts(2 * rank_of(x));
   amounts[run.axis + (run.is_reversed ? x.rank() : 0)] = distance;
   Value& padded = pad(b, x, amounts, fill != 0 ? &b.scalar(x.elem(), fill) : nullptr);
@@ -32,7 +32,7 @@ Value& log_add_exp(Builder& b, Value& x, Value& y) {
 }
 
 Spelled running_by_shifts(const Node& node, Builder& b) {
-  const Run run(node);
+  const ScanRun run(node);
   const int64_t most = bounds(extent(run.x, run.axis).dim()).high;
   if (most > INT32_MAX) throw Refusal("a bound on the length of its axis, as from --assume, must be a constant");
   const double neutral = node.op == Op::CumSum ? 0 : (node.op == Op::CumProd ? 1 : -kInfinity);
@@ -46,7 +46,7 @@ Spelled running_by_shifts(const Node& node, Builder& b) {
 }
 
 // [n, n]: whether the element of a row counts for the sum of a column.
-Value& counts_for(Builder& b, const Run& run) {
+Value& counts_for(Builder& b, const ScanRun& run) {
   Value& sums = positions(b, extent(run.x, run.axis));
   Value& elements = b.unsqueeze(sums, {1});
   const bool is_before = run.is_reversed != run.is_exclusive;
@@ -55,7 +55,7 @@ Value& counts_for(Builder& b, const Run& run) {
 }
 
 Spelled cum_sum_by_matmul(const Node& node, Builder& b) {
-  const Run run(node);
+  const ScanRun run(node);
   limit_elements(extent(run.x, run.axis) * extent(run.x, run.axis));
   assume_finite(b, run.x);
   const size_t last = run.x.rank() - 1;
@@ -64,7 +64,7 @@ Spelled cum_sum_by_matmul(const Node& node, Builder& b) {
 }
 
 Spelled running_by_where(const Node& node, Builder& b) {
-  const Run run(node);
+  const ScanRun run(node);
   limit_elements(product(extents(run.x)) * extent(run.x, run.axis));
   const int64_t last = std::ssize(run.x.shape()) - 1;
   const Op op = node.op == Op::CumSum ? Op::ReduceSum : (node.op == Op::CumProd ? Op::ReduceProd : Op::ReduceLogSumExp);
@@ -75,7 +75,7 @@ Spelled running_by_where(const Node& node, Builder& b) {
 }
 
 Spelled cum_sum_by_conv(const Node& node, Builder& b) {
-  const Run run(node);
+  const ScanRun run(node);
   const int64_t size = needed_size(run.x, run.axis);
   if (needed_elem(run.x) != ElemType::kFloat || size == 0) return {};
   limit_elements(Extent(size) * size);

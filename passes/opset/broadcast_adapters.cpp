@@ -22,14 +22,14 @@ Value& stretched(Step& step, Value& value, Value& other) {
                [&]() -> Value& { return sizes_at_rank(step, other, result.size()); });
 }
 
-struct Run {
+struct AlignedOperand {
   Value* value;
   size_t axis;
 };
 
 // The value as a run of the result's axes, which may have to reach the last. `sizes` computes those of a run.
-Run as_run(Step& step, Value& value, const Shape& result, bool must_be_suffix,
-           const std::function<Value&(size_t, size_t)>& sizes) {
+AlignedOperand as_run(Step& step, Value& value, const Shape& result, bool must_be_suffix,
+                      const std::function<Value&(size_t, size_t)>& sizes) {
   const Shape shape = needed_shape(value);
   if (shape.size() > result.size()) throw Refusal(cat(quote(value.name), " has too high a rank"));
   const size_t offset = result.size() - shape.size();
@@ -90,8 +90,8 @@ void write_flag(Step& step) {
   Value& whole = stretched(step, *first, *second);
   node.set_input(0, &whole);
   if (has_one_element(*second)) return;
-  const Run run = as_run(step, *second, result, false,
-                         [&](size_t from, size_t to) -> Value& { return step.sizes(whole, from, to); });
+  const AlignedOperand run = as_run(step, *second, result, false,
+                                    [&](size_t from, size_t to) -> Value& { return step.sizes(whole, from, to); });
   node.set_input(1, run.value);
   if (run.value->rank() == result.size()) {
     node.remove_attribute("broadcast");

@@ -100,6 +100,15 @@ Node& Builder::insert_like(const Node& node, const Values& inputs, Attributes at
   return bind_and_infer(copy, model_.opsets_in(copy.graph()));
 }
 
+Node& Builder::insert_contrib(std::string_view op, const Values& inputs, Attributes attributes, size_t output_count) {
+  Node& node = insert_unbound(inputs, std::move(attributes));
+  node.domain = op.substr(0, op.rfind('.'));
+  node.op_type = op.substr(op.rfind('.') + 1);
+  for (size_t i = 0; i < output_count; ++i) node.add_output();
+  infer_node(model_, node);
+  return node;
+}
+
 void Builder::adopt(Node& made, int64_t opset) {
   draft_->nodes.push_back(&made);
   bind_and_infer(made, {{"", opset}});

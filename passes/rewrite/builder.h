@@ -101,6 +101,8 @@ class Builder {
   // The node's operator, version, attributes and output slots on other inputs.
   Node& insert_like(const Node& node, const Values& inputs) { return insert_like(node, inputs, node.attributes); }
   Node& insert_like(const Node& node, const Values& inputs, Attributes attributes);
+  // One of ONNX Runtime's own operators, such as "com.microsoft.Attention". The profile must prefer it.
+  Node& insert_contrib(std::string_view op, const Values& inputs, Attributes attributes = {}, size_t output_count = 1);
   // For a node that was built or cloned by hand, in the form of `opset`.
   void adopt(Node& made, int64_t opset);
 

@@ -187,7 +187,11 @@ Outcome Rewriter::attempt(std::string_view rule, Node& root, const std::function
     growth_left_ = growth_before;
     return outcome;
   }
-  for (Node* node : inserted_) enqueue(*node);
+  for (Node* node : inserted_) {
+    enqueue(*node);
+    if (node->domain == "com.microsoft" && opset_of(model_.opsets, node->domain) == 0)
+      set_opset(model_.opsets, node->domain, 1);
+  }
   ++statistics_.rewrites;
   if (!chain_.empty()) rule = chain_.front()->name;
   count(pass_->name, rule);
@@ -231,6 +235,10 @@ bool Rewriter::may_bear_by_identity(const Value& value) const {
 std::string_view Rewriter::objection(const std::vector<std::pair<Value*, Value*>>& replacements) const {
   for (const Node* node : inserted_) {
     if (draft().inherited.contains(node)) continue;
+    if (node->schema == nullptr && prefers(qualified_op(*node))) {
+      if (legality_.violated(*node) != 0) return "the target would refuse the other form";
+      continue;
+    }
     const bool is_too_new = node->op != root_->op && final_opset_ < opset_ && node->schema != nullptr &&
                             find_schema("", node->op_type, final_opset_) == nullptr;
     // Runtimes put up with integers in an old Constant, but not inside a function.
@@ -345,8 +353,8 @@ bool Rewriter::redirect(Value& old, Value& replacement) {
     if (no_gain || made.schema == nullptr || made.cannot_run) return changed;
     // An Identity of a type that the target lacks would be retyped, to this very Cast.
     if (maker == Op::Cast && (legality_.violated(made) & Violation::kElementType) != 0) return changed;
-    // An Identity that the target refuses would be lowered to this very Reshape.
-    if (maker == Op::Reshape && pass_->stage == Pass::Stage::kSimplify &&
+    // An Identity that the target refuses would be lowered to this very Reshape, or parted by this very Mul or Neg.
+    if (is_among(maker, {Op::Reshape, Op::Mul, Op::Neg, Op::Not}) && pass_->stage == Pass::Stage::kSimplify &&
         (legality_.violated(made) & ~legality_.violated(*old.producer()) & ~Violation::kBlocking) != 0)
       return changed;
   }

@@ -34,6 +34,14 @@ class Rewriter : public Builder {
   // Whether a fusion may change the last bits of the value.
   bool may_round(const Value& value) { return options_.fast_math || !hazards_.is_amplified(value); }
 
+  // can_emit, for a pattern that has matched. If only the opset is too old, that is noted in the statistics.
+  bool can_fuse(Op op);
+  // Whether the opset is about to be raised for the operator, so that a lesser fusion should wait.
+  bool awaits(Op op) const;
+  void set_awaited_opset(int64_t opset) { awaited_opset_ = opset; }
+  // Whether insert_contrib may make it here.
+  bool prefers(std::string_view op) const;
+
   using Builder::adopt;
   // Takes charge of nodes that a sweep or rule moved or cloned into place itself.
   void adopt(const std::vector<Node*>& nodes);
@@ -89,6 +97,7 @@ class Rewriter : public Builder {
   std::unordered_set<const Value*> orphaned_initializers_;
   int64_t fuel_;
   int64_t most_fuel_;
+  int64_t awaited_opset_ = 0;
 
   const Pass* pass_ = nullptr;
 

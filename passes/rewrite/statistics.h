@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,12 @@ struct Statistics {
   // By operator and caveat.
   std::map<std::pair<std::string, std::string>, Approximation> approximations;
   std::vector<Chain> chains;  // with Options::explain
+  // By operator: how many would be fused if the opset had it.
+  std::map<std::string, int64_t, std::less<>> missed_fusions;
+  // The ids of the results of those that would be fused if no batch or sequence could be empty.
+  std::set<uint64_t> maybe_empty_attentions;
+  // One was fused all the same, for --opset.
+  bool assumes_no_empty_input = false;
 
   void note_approximation(const std::string& op, const std::string& caveat, double bound) {
     Approximation& used = approximations[{op, caveat}];

@@ -9,7 +9,7 @@
 namespace tensoropt {
 namespace {
 
-using Kind = DimSources::Piece::Kind;
+using PieceKind = DimSources::Piece::Kind;
 constexpr int64_t kShapeHasRange = 15;
 
 uint64_t elements_hash(std::span<const Dim> elements, size_t rank) {
@@ -91,7 +91,8 @@ Value* DimSources::find_shape_of(const Value& tensor) const {
 }
 
 int DimSources::cost_of(const Piece& piece, bool is_scalar, int64_t opset) const {
-  if (piece.kind != Kind::kFromShape) return piece.kind == Kind::kConstant || piece.kind == Kind::kAsItIs ? 0 : 1;
+  if (piece.kind != PieceKind::kFromShape)
+    return piece.kind == PieceKind::kConstant || piece.kind == PieceKind::kAsItIs ? 0 : 1;
   const bool direct =
       !is_scalar && (is_whole_shape(piece) || (opset >= kShapeHasRange && is_contiguous(piece.numbers)));
   return direct || find_shape_of(*piece.source) != nullptr ? 1 : 2;
@@ -101,15 +102,15 @@ std::optional<DimSources::Piece> DimSources::longest_piece(std::span<const Dim> 
   Ints constants;
   while (constants.size() < elements.size() && elements[constants.size()].is_constant())
     constants.push_back(elements[constants.size()].value());
-  if (!constants.empty()) return Piece{Kind::kConstant, nullptr, constants};
+  if (!constants.empty()) return Piece{PieceKind::kConstant, nullptr, constants};
   std::optional<Piece> at_hand;
   for (size_t length = elements.size(); length > 0 && !at_hand; --length) {
     if (Value* known = find_value(elements.first(length), false))
-      at_hand = Piece{Kind::kAsItIs, known, axis_range(0, length)};
+      at_hand = Piece{PieceKind::kAsItIs, known, axis_range(0, length)};
   }
   std::optional<Piece> from_shape;
   if (const Axis* first = find_axis(elements[0])) {
-    from_shape = Piece{Kind::kFromShape, first->tensor, {static_cast<int64_t>(first->axis)}};
+    from_shape = Piece{PieceKind::kFromShape, first->tensor, {static_cast<int64_t>(first->axis)}};
     // A constant that follows is free, unless it completes the vector without a Concat.
     const Shape& shape = first->tensor->shape();
     Ints positions;
@@ -128,7 +129,7 @@ std::optional<DimSources::Piece> DimSources::longest_piece(std::span<const Dim> 
       return from_shape;
   }
   if (at_hand) return at_hand;
-  if (Value* scalar = find_value(elements.first(1), true)) return Piece{Kind::kFromScalar, scalar, {0}};
+  if (Value* scalar = find_value(elements.first(1), true)) return Piece{PieceKind::kFromScalar, scalar, {0}};
   return from_shape;
 }
 
@@ -137,10 +138,10 @@ std::optional<DimSources::Plan> DimSources::plan(const std::vector<Dim>& element
   Plan plan{.is_scalar = is_scalar};
   if (is_scalar) {
     const Axis* axis = find_axis(elements[0]);
-    if (axis != nullptr) plan.pieces = {{Kind::kFromShape, axis->tensor, {static_cast<int64_t>(axis->axis)}}};
+    if (axis != nullptr) plan.pieces = {{PieceKind::kFromShape, axis->tensor, {static_cast<int64_t>(axis->axis)}}};
     Value* vector = find_value(elements, false);
     if (vector != nullptr && (axis == nullptr || cost_of(plan.pieces[0], true, opset) > 1))
-      plan.pieces = {{Kind::kFromVector, vector, {0}}};
+      plan.pieces = {{PieceKind::kFromVector, vector, {0}}};
     if (plan.pieces.empty()) return std::nullopt;
   }
   for (size_t done = 0; !is_scalar && done < elements.size(); done += plan.pieces.back().numbers.size()) {
@@ -157,8 +158,8 @@ Values DimSources::operands(const Plan& plan, int64_t opset) const {
   Values read;
   for (const Piece& piece : plan.pieces) {
     if (piece.source == nullptr) continue;
-    const bool direct =
-        piece.kind != Kind::kFromShape || (!plan.is_scalar && opset >= kShapeHasRange && is_contiguous(piece.numbers));
+    const bool direct = piece.kind != PieceKind::kFromShape ||
+                        (!plan.is_scalar && opset >= kShapeHasRange && is_contiguous(piece.numbers));
     Value* shape = direct ? nullptr : find_shape_of(*piece.source);
     read.push_back(shape != nullptr ? shape : piece.source);
   }
@@ -167,10 +168,10 @@ Values DimSources::operands(const Plan& plan, int64_t opset) const {
 
 Value& DimSources::build_piece(const Piece& piece, bool is_scalar, Rewriter& rewriter) const {
   switch (piece.kind) {
-    case Kind::kConstant: return rewriter.ints(piece.numbers);
-    case Kind::kAsItIs: return *piece.source;
-    case Kind::kFromScalar: return *rewriter.reshape_to(*piece.source, {1});
-    case Kind::kFromVector: return *rewriter.reshape_to(*piece.source, {});
+    case PieceKind::kConstant: return rewriter.ints(piece.numbers);
+    case PieceKind::kAsItIs: return *piece.source;
+    case PieceKind::kFromScalar: return *rewriter.reshape_to(*piece.source, {1});
+    case PieceKind::kFromVector: return *rewriter.reshape_to(*piece.source, {});
     default: break;
   }
   if (!is_scalar && is_whole_shape(piece)) return rewriter.emit(Op::Shape, {piece.source});

@@ -49,7 +49,7 @@ struct Product {
     return node.op == Op::Mul || (node.op == Op::Div && single_value(node.input(1)));
   }
   static const Node* private_product(const Value& value) {
-    const Node* node = value.producer() != nullptr ? private_producer(value, value.producer()->op) : nullptr;
+    const Node* node = private_producer(value);
     return node != nullptr && is_product(*node) ? node : nullptr;
   }
 };
@@ -101,10 +101,14 @@ double hard_swish_factor(const Value& gate, const Value& x) {
              : 0;
 }
 
+Value& sixth_hard_sigmoid(Value& x, Rewriter& rewriter) {
+  return rewriter.emit(Op::HardSigmoid, {&x},
+                       {Attribute::of_float("alpha", 1.0F / 6), Attribute::of_float("beta", 0.5F)});
+}
+
 Outcome fuse_gated_activation(Node& node, Op op, Rewriter& rewriter) {
   const ElemType elem = node.output().elem();
-  if ((elem != ElemType::kFloat && elem != ElemType::kFloat16) || !Product::is_product(node) || !rewriter.can_emit(op))
-    return declined();
+  if ((elem != ElemType::kFloat && elem != ElemType::kFloat16) || !Product::is_product(node)) return declined();
   const Product product(node);
   for (size_t side = 0; product.factors.size() == 2 && side < 2; ++side) {
     Value& x = *product.factors[side];
@@ -112,9 +116,11 @@ Outcome fuse_gated_activation(Node& node, Op op, Rewriter& rewriter) {
     if (!same_shape(x, node.output()) || !rewriter.may_round(node.output())) continue;
     if (op == Op::HardSwish && hard_swish_factor(gate, x) > 0 &&
         is_rounding_of(product.number, hard_swish_factor(gate, x), elem)) {
-      return rewriter.replace(node, rewriter.emit(op, {&x}));
+      if (rewriter.can_fuse(op)) return rewriter.replace(node, rewriter.emit(op, {&x}));
+      if (gate.producer()->op == Op::Clip && rewriter.can_emit(Op::HardSigmoid))
+        return rewriter.replace(node, rewriter.mul(x, sixth_hard_sigmoid(x, rewriter)));
     }
-    if (op == Op::Gelu && product.number == 0.5 && !gelu_form(gate, x).empty()) {
+    if (op == Op::Gelu && product.number == 0.5 && !gelu_form(gate, x).empty() && rewriter.can_fuse(op)) {
       return rewriter.replace(
           node, rewriter.emit(op, {&x}, {Attribute::of_string("approximate", std::string(gelu_form(gate, x)))}));
     }

@@ -80,7 +80,10 @@ Outcome fuse_normalization(Node& divide, Rewriter& rewriter) {
                            same_shape(center->input(0), *x);
   const Op op =
       is_centered && rewriter.can_emit(Op::LayerNormalization) ? Op::LayerNormalization : Op::RMSNormalization;
-  if (!rewriter.can_emit(op)) return declined("the opset or the target lacks the operator");
+  if (!rewriter.can_emit(op) || rewriter.legality().shuns(name_of(op))) {
+    rewriter.can_fuse(is_centered ? Op::LayerNormalization : op);
+    return declined("the opset or the target lacks the operator");
+  }
 
   const auto shape = std::span(divide.input(0).shape()).subspan(found->axis);
   Node* last = &divide;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ir/node_queries.h"
+#include "passes/rewrite/folding.h"
 #include "passes/rewrite/rewriter.h"
 #include "passes/simplify/matching.h"
 #include "passes/simplify/passes.h"
@@ -93,7 +94,7 @@ bool is_linear_in(const Node& node, size_t input) {
 Value* scaled_upstream(Value& value, Op op, Value& factor, Rewriter& rewriter, int depth) {
   constexpr int kFarthest = 6;
   if (const auto layer = Layer::behind(value)) return layer->emit_scaled(nullptr, op, &factor, nullptr, rewriter);
-  const Node* node = value.producer() != nullptr ? private_producer(value, value.producer()->op) : nullptr;
+  const Node* node = private_producer(value);
   for (size_t i = 0; node != nullptr && depth < kFarthest && i < node->inputs().size() && is_linear_in(*node, i); ++i) {
     Values inputs = node->inputs();
     inputs[i] = scaled_upstream(*inputs[i], op, factor, rewriter, depth + 1);
@@ -115,6 +116,51 @@ Outcome fuse_scalar_scale(Node& node, Rewriter& rewriter) {
   if (!may_fuse_factor(node, factor, rewriter)) return declined(kRoundingIsAmplified);
   return replace_if_made(
       node, scaled_upstream(x, node.op, rewriter.constant(factor.constant()->reshaped({1})), rewriter, 0), rewriter);
+}
+
+bool pads_its_input(const Node& conv) {
+  const Ints* pads = conv.ints_attr("pads");
+  return conv.string_attr("auto_pad", "NOTSET").starts_with("SAME") ||
+         (pads != nullptr && std::ranges::count(*pads, 0) != std::ssize(*pads));
+}
+
+// Not any product: the 0.5 of a spelled-out Gelu must stay, or nothing would recognize the rest.
+bool is_activated(const Value& value) {
+  const auto is_gate = [](const Value* factor) {
+    return producer_if(*factor, Op::HardSigmoid) != nullptr || producer_if(*factor, Op::Sigmoid) != nullptr;
+  };
+  const Node* node = value.producer();
+  return node != nullptr && (is_among(node->op, {Op::HardSwish, Op::Relu, Op::Gelu}) ||
+                             (node->op == Op::Mul && std::ranges::any_of(node->inputs(), is_gate)));
+}
+
+// Conv(a * x + b, w) -> Conv(x + b / a, a * w), and without padding the shift goes into the bias too.
+// Only after an activation: raw data could be far from 0, and lose its digits if it were not shifted first.
+Outcome fuse_input_affine(Node& conv, Rewriter& rewriter) {
+  constexpr double kLargestShift = 16;
+  const auto [scaled, shift] = split_off_number(private_producer(conv.input(0), Op::Add));
+  const Node* multiply = private_producer(scaled != nullptr ? *scaled : conv.input(0), Op::Mul);
+  const auto [x, factor] = split_off_number(multiply);
+  Value& weight = conv.input(1);
+  Value* bias = conv.optional_input(2);
+  if (x == nullptr || !is_activated(*x) || x->elem() != ElemType::kFloat || !same_shape(*x, conv.input(0)) ||
+      weight.constant() == nullptr || weight.constant()->count() == 0 ||
+      (bias != nullptr && bias->constant() == nullptr) || !is_tame(*other_operand(*multiply, *x)) ||
+      !(std::abs(shift / factor) <= kLargestShift))
+    return declined();
+  if (!rewriter.may_round(conv.output())) return declined(kRoundingIsAmplified);
+  if (!may_replace_weight(weight, rewriter)) return declined();
+  Value* input = x;
+  if (shift != 0 && pads_its_input(conv)) {
+    input = &rewriter.add(*x, shift / factor);
+  } else if (shift != 0) {
+    Value& extra = rewriter.mul(rewriter.reduce(Op::ReduceSum, weight, axis_range(1, weight.rank()), false), shift);
+    bias = fold_now(bias != nullptr ? rewriter.add(*bias, extra) : extra, rewriter);
+    if (bias == nullptr || !std::isfinite(peak_magnitude(*bias->constant()))) return declined();
+  }
+  Value* folded = fold_now(rewriter.mul(weight, factor), rewriter);
+  if (folded == nullptr || !std::isnormal(static_cast<float>(peak_magnitude(*folded->constant())))) return declined();
+  return rewriter.replace_inputs(conv, {input, folded, bias});
 }
 
 Outcome fuse_pad_into_conv(Node& conv, Rewriter& rewriter) {
@@ -152,6 +198,7 @@ const Pass& fuse_weights_pass() {
       {{"fuse-batch-normalization", {Op::BatchNormalization}, fuse_batch_normalization},
        {"fuse-channel-arithmetic", {Op::Mul, Op::Div, Op::Add, Op::Sub}, fuse_channel_arithmetic},
        {"fuse-scalar-scale", {Op::Mul, Op::Div}, fuse_scalar_scale},
+       {"fuse-input-affine", {Op::Conv}, fuse_input_affine},
        {"fuse-pad-into-conv", {Op::Conv}, fuse_pad_into_conv}}};
   return kPass;
 }

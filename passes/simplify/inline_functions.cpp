@@ -89,8 +89,10 @@ void check_inlined_size(Model& model) {
 void inline_all_calls(Model& model, Rewriter& rewriter) {
   std::unordered_set<const Function*> wanted;
   for (const auto& function : model.functions) {
-    if ((rewriter.options().inline_functions || rewriter.options().float16) ||
-        !rewriter.legality().profile().functions || hides_what_legality_needs(*function, opset_of(model.opsets)))
+    // A target that is after fusions wants them across calls too.
+    const Profile& profile = rewriter.legality().profile();
+    if (rewriter.options().inline_functions || rewriter.options().float16 || !profile.functions ||
+        profile.fusing_opset || hides_what_legality_needs(*function, opset_of(model.opsets)))
       wanted.insert(function.get());
   }
   std::vector<Node*> calls;

@@ -49,6 +49,24 @@ Node* private_producer(const Value& value, Op op) {
   return has_one_use(value) && &value.uses()[0].node->graph() == &value.graph() ? producer_if(value, op) : nullptr;
 }
 
+Node* private_producer(const Value& value) {
+  return value.producer() != nullptr ? private_producer(value, value.producer()->op) : nullptr;
+}
+
+Value& unreshaped(Value& value) {
+  Value* source = &value;
+  while (const Node* reshape = producer_if(*source, kReshaping)) source = &reshape->input(0);
+  return *source;
+}
+
+std::pair<Value*, double> split_off_factor(const Node* node) {
+  if (node == nullptr || node->is_kept || node->cannot_run) return {nullptr, 0};
+  if (node->op == Op::Mul) return split_off_number(node);
+  const bool divides = node->op == Op::Div && node->role(0) == Role::kBothWays && is_float(node->output().elem());
+  const auto divisor = divides ? single_value(node->input(1)) : std::nullopt;
+  return divisor ? std::pair(&node->input(0), 1 / *divisor) : std::pair<Value*, double>();
+}
+
 std::pair<Value*, double> split_off_number(const Node* node) {
   for (size_t side = 0; node != nullptr && node->role(0) == Role::kBothWays && side < 2; ++side) {
     if (const auto value = single_value(node->input(side))) return {&node->input(1 - side), *value};

@@ -25,8 +25,15 @@ Node* only_user_if(const Value& value, Op op);
 // What the producer of a single-use value is, if it is that operator and in the same graph as its user.
 Node* private_producer(const Value& value, Op op);
 
+// The same for whichever operator makes it.
+Node* private_producer(const Value& value);
+// What the value is a reshape of, through any number of them; or else the value itself.
+Value& unreshaped(Value& value);
+
 // The other operand of an Add or Mul, and the number that is one of them. The first is null if there is no such number.
 std::pair<Value*, double> split_off_number(const Node* node);
+// The operand of a Mul or Div by a number, and the factor. The first is null for any other node.
+std::pair<Value*, double> split_off_factor(const Node* node);
 // Whether `value` is Pow(base, exponent), or base * base for 2.
 bool is_power_of(const Value& value, const Value& base, int exponent);
 

@@ -30,5 +30,12 @@ const Pass& fuse_gemm_pass();
 const Pass& fuse_weights_pass();
 const Pass& idioms_pass();
 const Pass& merge_projections_pass();
+const Pass& layouts_pass();
+const Pass& one_hot_pass();
+const Pass& fuse_moments_pass();
+const Pass& fuse_rotary_pass();
+const Pass& fuse_attention_pass();
+const Pass& fuse_contrib_pass();
+const Pass& slow_kernels_pass();
 
 }  // namespace tensoropt

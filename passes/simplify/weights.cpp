@@ -13,8 +13,18 @@ namespace {
 
 bool is_convolution(const Node& node) { return node.op == Op::Conv || node.op == Op::ConvTranspose; }
 
-// Infinite if an element is not finite.
-double largest_magnitude(const Tensor& tensor) {
+// Whether the scaled weight neither overflowed nor sank below the normal numbers, unless a factor was zero.
+bool stays_in_range(const Tensor& scaled, const Tensor& weight, Value& scale, Rewriter& rewriter) {
+  const double least_normal = scaled.elem == ElemType::kFloat16 ? 0x1p-14 : 0x1p-126;
+  const double largest = peak_magnitude(scaled);
+  if (largest >= least_normal) return std::isfinite(largest);
+  const Value* factors = fold_now(scale, rewriter);
+  return peak_magnitude(weight) == 0 || (factors != nullptr && peak_magnitude(*factors->constant()) == 0);
+}
+
+}  // namespace
+
+double peak_magnitude(const Tensor& tensor) {
   constexpr int64_t kChunk = 1 << 16;
   const Blob bytes = tensor.bytes();
   double largest = 0;
@@ -27,17 +37,6 @@ double largest_magnitude(const Tensor& tensor) {
   }
   return largest;
 }
-
-// Whether the scaled weight neither overflowed nor sank below the normal numbers, unless a factor was zero.
-bool stays_in_range(const Tensor& scaled, const Tensor& weight, Value& scale, Rewriter& rewriter) {
-  const double least_normal = scaled.elem == ElemType::kFloat16 ? 0x1p-14 : 0x1p-126;
-  const double largest = largest_magnitude(scaled);
-  if (largest >= least_normal) return std::isfinite(largest);
-  const Value* factors = fold_now(scale, rewriter);
-  return largest_magnitude(weight) == 0 || (factors != nullptr && largest_magnitude(*factors->constant()) == 0);
-}
-
-}  // namespace
 
 std::optional<Layer> Layer::behind(const Value& value) {
   Layer layer;
@@ -109,7 +108,7 @@ Value* Layer::emit_scaled(Value* center, Op op, Value* scale, Value* shift, Rewr
   }
   if (bias != nullptr) {
     bias = fold_now(*bias, rewriter);
-    if (bias == nullptr || !std::isfinite(largest_magnitude(*bias->constant()))) return nullptr;
+    if (bias == nullptr || !std::isfinite(peak_magnitude(*bias->constant()))) return nullptr;
   }
   if (scale != nullptr) {
     weight = fold_now(scaled_weight(op, *scale, rewriter), rewriter);

@@ -8,6 +8,9 @@
 
 namespace tensoropt {
 
+// Infinite if an element is not finite.
+double peak_magnitude(const Tensor& tensor);
+
 class Layer {
  public:
   // The layer that makes `value` for one user, if its weights are float constants. A MatMul includes the Add of its

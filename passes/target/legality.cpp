@@ -197,6 +197,16 @@ bool Legality::has_operator(Op op) const {
   return op == Op::Constant || (entry != nullptr ? !entry->absent : profile_.unlisted != Unlisted::kAbsent);
 }
 
+bool Legality::prefers(std::string_view op) const {
+  const auto found = profile_.operators.find(op);
+  return found != profile_.operators.end() && found->second.prefer == true && !found->second.absent;
+}
+
+bool Legality::shuns(std::string_view op) const {
+  const auto found = profile_.operators.find(op);
+  return found != profile_.operators.end() && found->second.prefer == false;
+}
+
 int64_t Legality::opset_for(const Node& node) const {
   return opset_ > 0 && canonical_domain(node.domain).empty() ? opset_ : node.version();
 }

@@ -63,6 +63,9 @@ class Legality {
   BroadcastForm broadcast_form(const Node& node, size_t input) const;
   WrapStyle wrap_style(const Node& node) const;
   bool has_operator(Op op) const;
+  // What the profile's `prefer` says of "Attention" or "com.microsoft.Attention".
+  bool prefers(std::string_view op) const;
+  bool shuns(std::string_view op) const;
   bool has_clauses() const { return has_clauses_; }
   // Why the profile says nothing of the node, or too little to judge it; "" if it does say.
   std::string_view why_unjudged(const Node& node) const;

@@ -126,6 +126,8 @@ struct OperatorProfile {
   std::optional<WrapStyle> wrap;
   std::string native;
   std::vector<Clause> clauses;
+  // True: worth fusing into. False: its kernel is slow, and best kept clear of.
+  std::optional<bool> prefer;
 };
 
 struct Profile {
@@ -153,6 +155,8 @@ struct Profile {
   // Of the graph's inputs and outputs, as type_bit.
   std::optional<uint32_t> io_types;
   bool unused_inputs = true;
+  // The opset may be raised this far, where that lets nodes fuse.
+  std::optional<int64_t> fusing_opset;
 
   BroadcastForm broadcast() const { return limits.broadcast.value_or(BroadcastForm::kImplicit); }
 };

@@ -50,10 +50,10 @@ class ProfileReader : ProfileFields {
       "single_broadcast", "channel_broadcast", "vector_broadcast", "types",     "constant",           "empty"};
   inline static const std::vector<std::string> kProvenanceKeys{"evidence", "source", "reason"};
   inline static const std::vector<std::string> kProfileKeys{
-      "format",          "name",           "description",  "extends",   "wrap",
-      "scalar_io",       "static_shapes",  "max_opset",    "unlisted",  "ops",
-      "min_opset",       "max_ir_version", "functions",    "subgraphs", "stored_shapes",
-      "dim_expressions", "io_types",       "unused_inputs"};
+      "format",          "name",           "description",   "extends",     "wrap",
+      "scalar_io",       "static_shapes",  "max_opset",     "unlisted",    "ops",
+      "min_opset",       "max_ir_version", "functions",     "subgraphs",   "stored_shapes",
+      "dim_expressions", "io_types",       "unused_inputs", "fusing_opset"};
 
   [[noreturn]] void unknown_key(const std::string& key, const toml::node& node, std::vector<std::string> others) const {
     if (std::ranges::count(kProfileKeys, key) > 0 && key != "wrap")
@@ -138,6 +138,8 @@ class ProfileReader : ProfileFields {
         entry.absent = flag(node, key);
       } else if (key == "wrap") {
         entry.wrap = choice<WrapStyle>(node, key, kWrapStyles);
+      } else if (key == "prefer") {
+        entry.prefer = flag(node, key);
       } else if (key == "native") {
         entry.native = text(node, key);
       } else if (key == "refuse") {
@@ -148,7 +150,7 @@ class ProfileReader : ProfileFields {
       } else if (key == "operands") {
         read_operands(table_of(node, key), history, provenance, entry);
       } else if (!is_limit_or_provenance(key)) {
-        unknown_key(key, node, {"absent", "wrap", "native", "operands", "refuse"});
+        unknown_key(key, node, {"absent", "wrap", "native", "operands", "refuse", "prefer"});
       }
     }
     apply_limits(table, entry.limits);
@@ -163,6 +165,8 @@ class ProfileReader : ProfileFields {
       (key == "scalar_io" ? profile.scalar_io : profile.static_shapes) = flag(node, key);
     } else if (key == "max_opset" || key == "min_opset") {
       (key == "max_opset" ? profile.max_opset : profile.min_opset) = count(node, key);
+    } else if (key == "fusing_opset") {
+      profile.fusing_opset = count(node, key);
     } else if (key == "max_ir_version") {
       profile.max_ir_version = count(node, key);
     } else if (key == "functions" || key == "subgraphs") {

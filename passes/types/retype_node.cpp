@@ -29,7 +29,7 @@ bool is_modular(Op op) {
 }
 
 // The operands that share a type parameter.
-struct Group {
+struct TypeGroup {
   ElemType from = kUndefined;
   uint32_t choices = 0;
   std::vector<size_t> inputs;
@@ -37,8 +37,8 @@ struct Group {
   Values values;
 };
 
-std::vector<Group> refused_groups(const Node& node, const Legality& legality) {
-  std::vector<Group> groups;
+std::vector<TypeGroup> refused_groups(const Node& node, const Legality& legality) {
+  std::vector<TypeGroup> groups;
   // Their types are their meaning.
   if (node.op == Op::kUnknown || !node.subgraphs.empty() || has_references(node) ||
       is_among(node.op, {Op::Cast, Op::CastLike, Op::BitCast}) ||
@@ -51,7 +51,7 @@ std::vector<Group> refused_groups(const Node& node, const Legality& legality) {
     const OperandSchema& refused = *(is_output ? node.schema->output(index) : node.schema->input(index));
     if (std::ranges::count(seen, refused.type_parameter) > 0) continue;
     seen.push_back(refused.type_parameter);
-    Group& group = groups.emplace_back(violation.value->elem(), refused.tensor_types);
+    TypeGroup& group = groups.emplace_back(violation.value->elem(), refused.tensor_types);
     for (const bool side : {false, true}) {
       const Values& operands = side ? node.outputs() : node.inputs();
       for (size_t i = 0; i < operands.size(); ++i) {
@@ -108,7 +108,7 @@ class Retyping {
       : node_(node), b_(b), trusts_(trusts), inputs_(node.inputs()), attributes_(node.attributes) {}
 
   // False if the schema or the target leaves no room for that type. Throws Refusal if the values may not fit.
-  bool add(const Group& group, ElemType to) {
+  bool add(const TypeGroup& group, ElemType to) {
     if (!is_stand_in(to, group.from) || (group.choices & type_bit(to)) == 0 ||
         !target_takes(node_, group.values, to, b_.legality()))
       return false;
@@ -162,7 +162,7 @@ class Retyping {
     b_.approximate(cat("its ", value.elem(), " values are taken to fit ", to));
   }
 
-  void prove_floats(const Group& group, ElemType to) const {
+  void prove_floats(const TypeGroup& group, ElemType to) const {
     if (holds_all_of(to, group.from) || reads_only_sizes(node_.op)) return;
     const bool is_exact = picks_elements(node_) ||
                           is_among(node_.op, {Op::Neg, Op::Abs, Op::Relu, Op::Floor, Op::Ceil, Op::Round, Op::Sign});
@@ -186,7 +186,7 @@ class Retyping {
   }
 
   // Rounding keeps the order, and so the outcome against a number that it leaves alone, with both its neighbours.
-  bool is_decided_by_order(const Group& group, ElemType to) const {
+  bool is_decided_by_order(const TypeGroup& group, ElemType to) const {
     const auto is_inner = [&](const Interval& range) { return (range + Interval::whole(-1, 1)).fits(to); };
     if (!is_float(to)) return false;
     if (compares(node_.op)) return std::ranges::any_of(group.inputs, [&](size_t i) { return is_inner(range_of(i)); });
@@ -194,7 +194,7 @@ class Retyping {
            ((bounds(node_.op) || node_.op == Op::Sign) && is_inner(b_.intervals().unwrapped(node_)));
   }
 
-  void prove_integers(const Group& group, ElemType to, bool has_result) {
+  void prove_integers(const TypeGroup& group, ElemType to, bool has_result) {
     if (reads_only_sizes(node_.op) || is_decided_by_order(group, to)) return;
     const bool is_index =
         !has_result && is_among(node_.op, {Op::Gather, Op::GatherElements, Op::Scatter, Op::ScatterElements});
@@ -314,7 +314,7 @@ Spelled retype_node(const Node& node, Builder& builder, ElemType to) {
   Retyping retyping(node, builder, false);
   std::optional<Refusal> refusal;
   bool has_changed = false;
-  for (const Group& group : refused_groups(node, builder.legality())) {
+  for (const TypeGroup& group : refused_groups(node, builder.legality())) {
     try {
       has_changed |= retyping.add(group, to);
     } catch (const Refusal& why) {
@@ -327,13 +327,13 @@ Spelled retype_node(const Node& node, Builder& builder, ElemType to) {
 
 Spelled retype_without_proof(const Node& node, Builder& builder) {
   std::optional<Refusal> refusal;
-  const std::vector<Group> groups = refused_groups(node, builder.legality());
+  const std::vector<TypeGroup> groups = refused_groups(node, builder.legality());
   for (const ElemType to : {kInt32, kFloat}) {
     try {
       builder.draft().caveats.clear();
       Retyping retyping(node, builder, true);
       bool has_changed = false;
-      for (const Group& group : groups) has_changed |= retyping.add(group, to);
+      for (const TypeGroup& group : groups) has_changed |= retyping.add(group, to);
       if (has_changed && !builder.draft().caveats.empty()) return retyping.emit();
     } catch (const Refusal& why) {
       refusal = refusal.value_or(why);

@@ -84,7 +84,8 @@ std::string illegal_node(Model& model, const Feed& seen, const Legality& legalit
   });
   std::string problem;
   for (const Node& node : model.graph.nodes()) {
-    if ((legality.violated(node) & Violation::kBlocking) != 0) problem = describe(node) + " is illegal at run time";
+    if (std::ranges::any_of(legality.violations(node), &Violation::is_blocking))
+      problem = describe(node) + " is illegal at run time";
   }
   for (auto& [value, type] : inferred) value->type = std::move(type);
   return problem;
@@ -184,6 +185,8 @@ class Checker {
           !(setup.opset && warning.starts_with("ONNX Runtime")))
         throw Fault{"warning", warning};
     }
+    if (optimized.result.statistics.assumes_no_empty_input && has_an_empty_input())
+      return count("setups passed over: the runtime refuses an empty Attention");
     if (!check_runs(setup, options, optimized))
       return count("setups passed over: the runtime lacks a converted kernel");
     count(optimized.result.is_legal() ? "setups checked" : "setups checked, where the target cannot be met");
@@ -212,6 +215,10 @@ class Checker {
   }
 
   void count(const std::string& what) const { report_(Event::kCount, what); }
+
+  bool has_an_empty_input() const {
+    return std::ranges::any_of(program_.inputs, [](const Operand& input) { return product(input.shape).least() == 0; });
+  }
 
   // Where they differ, the runtime has left the specification or a 0 in a Reshape's target has copied a dim.
   bool has_foreseen_shapes(const Run& run) const {

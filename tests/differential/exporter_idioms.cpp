@@ -80,6 +80,12 @@ Operand repeated_heads(Builder& b, const Operand& x) {
   return b.reshape(b.expand(opened, wide), shape);
 }
 
+// Through more axes than some targets take.
+Operand pixel_shuffle(Builder& b, const Operand&) {
+  const Operand x = b.some(kFloat, {2, 4, 2, 3});
+  return b.reshape(b.transpose(b.reshape(x, {2, 2, 2, 2, 3}), {0, 3, 1, 4, 2}), {2, 4, 6});
+}
+
 Operand channel_shuffle(Builder& b, const Operand& x) {
   require(x.rank() == 3);
   const Sizes& dims = x.shape;
@@ -140,8 +146,9 @@ Operand wrapped_scalars(Builder& b, const Operand& x) {
 }  // namespace
 
 std::vector<Idiom> exporter_idioms() {
-  return {flattened_linear, projections,      unstacked_heads, sibling_slices, sibling_slices, repeated_heads,
-          channel_shuffle,  whole_assignment, recurrent,       weighted_sum,   weighted_sum,   wrapped_scalars};
+  return {flattened_linear, projections,     unstacked_heads,  sibling_slices, sibling_slices,
+          repeated_heads,   channel_shuffle, whole_assignment, recurrent,      weighted_sum,
+          weighted_sum,     wrapped_scalars, pixel_shuffle};
 }
 
 }  // namespace tensoropt::fuzz

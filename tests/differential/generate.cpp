@@ -4,9 +4,9 @@ namespace tensoropt::fuzz {
 namespace {
 
 Idiom any_idiom(Builder& b) {
-  static const std::vector<std::vector<Idiom>> kFamilies{arithmetic_idioms(), layout_idioms(), layer_idioms(),
-                                                         control_idioms(), exporter_idioms()};
-  return b.pick(kFamilies[b.pick<size_t>({0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 3, 4})]);
+  static const std::vector<std::vector<Idiom>> kFamilies{arithmetic_idioms(), layout_idioms(),   layer_idioms(),
+                                                         control_idioms(),    exporter_idioms(), transformer_idioms()};
+  return b.pick(kFamilies[b.pick<size_t>({0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 3, 4, 5})]);
 }
 
 Operand starting_point(Builder& b) {

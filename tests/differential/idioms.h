@@ -14,6 +14,7 @@ std::vector<Idiom> layout_idioms();
 std::vector<Idiom> layer_idioms();
 std::vector<Idiom> control_idioms();
 std::vector<Idiom> exporter_idioms();
+std::vector<Idiom> transformer_idioms();
 
 // Applies up to `count` random idioms in a row.
 Operand grow(Builder& builder, Operand x, int64_t count);

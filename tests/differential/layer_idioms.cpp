@@ -230,6 +230,19 @@ Operand gate(Builder& b, const Operand& given) {
   return b.chance(50) ? sixth(either_way(b, "Mul", x, clipped)) : either_way(b, "Mul", x, sixth(clipped));
 }
 
+// A scale and a shift between an activation and a convolution.
+Operand rescaled_image(Builder& b, const Operand&) {
+  require(b.opset() >= 7);
+  Operand x = b.unary(b.chance(85) ? "Relu" : "Neg", finite(b.input(kFloat, {b.any_size(), 2, 3, b.any_size() + 2})));
+  x = either_way(b, "Mul", x, near(b, b.pick({0.3, -2.0})));
+  if (b.chance(70)) x = either_way(b, "Add", x, near(b, b.pick({0.7, 0.7, 100.0})));
+  const bool pads = b.chance(50);
+  Operands operands{x, b.weights(kFloat, {2, 2, 2, 2})};
+  if (b.chance(50)) operands.push_back(b.weights(kFloat, {2}));
+  return b.rounded(b.emit(pads ? "Conv<pads=[1,1,0,0]>" : "Conv", operands, kFloat,
+                          {x.shape[0], 2, pads ? 3 : 2, x.shape[3] - (pads ? 0 : 1)}));
+}
+
 Operand quantized(Builder& b, const Operand& x) {
   require(b.opset() >= 10 && x.elem == kFloat && !x.is_wild && x.exactness != Exactness::kRounded);
   const Operand scale = b.number(kFloat, 0.5);
@@ -241,7 +254,8 @@ Operand quantized(Builder& b, const Operand& x) {
 }  // namespace
 
 std::vector<Idiom> layer_idioms() {
-  return {matmul, matmul, gemm, convolution, convolution, normalization, whole_layer, gelu, gate, quantized};
+  return {matmul,      matmul, gemm, convolution, convolution,   normalization,
+          whole_layer, gelu,   gate, quantized,   rescaled_image};
 }
 
 }  // namespace tensoropt::fuzz

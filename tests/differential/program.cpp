@@ -116,8 +116,9 @@ std::string text_of(const Program& program) {
   std::string functions;
   for (const auto& [name, text] : program.functions) functions += words.contains(name) ? text : "";
   return cat("<ir_version: ", program.is_ir_3 ? 3 : 10, ", opset_import: [\"\" : ", program.opset,
-             functions.empty() ? "" : ", \"local\" : 1", "]>\ng (", declarations_of(inputs, program), ") => (",
-             declarations_of(program.outputs, program), ")\n",
+             functions.empty() ? "" : ", \"local\" : 1",
+             words.contains("SkipLayerNormalization") ? ", \"com.microsoft\" : 1" : "", "]>\ng (",
+             declarations_of(inputs, program), ") => (", declarations_of(program.outputs, program), ")\n",
              initializers.empty() ? "" : cat('<', join(initializers, ",\n "), ">\n"), "{\n",
              text_of(program.steps, "  "), "}\n", functions);
 }

@@ -12,13 +12,14 @@ namespace tensoropt::fuzz {
 namespace {
 
 const std::string kOwnProfile = "tests/differential/constant-operands.toml";
+const std::string kFusingProfile = "tests/differential/fusing.toml";
 
 const std::map<std::string, Profile>& profiles() {
   static const auto kProfiles = [] {
     std::map<std::string, Profile> loaded;
     for (const std::string& name : builtin_profile_names()) loaded[name] = load_profile(name);
-    // It asks for what no built-in target does.
-    loaded[kOwnProfile] = load_profile(test::source_path(kOwnProfile));
+    // They ask for what no built-in target does.
+    for (const std::string& path : {kOwnProfile, kFusingProfile}) loaded[path] = load_profile(test::source_path(path));
     return loaded;
   }();
   return kProfiles;
@@ -123,7 +124,9 @@ std::vector<Setup> draw_setups(test::Random& random, bool fast_math) {
     if (random.chance(type == ElemType::kInt64 ? 75 : 30)) typeless.absent_types.push_back(type);
   }
   if (random.chance(20)) typeless.max_rank = 4;
-  return {plain, targeted, mixed, lacking, typeless};
+  Setup fusing = plain;
+  fusing.target = random.chance(50) ? "onnxruntime" : kFusingProfile;
+  return {plain, targeted, mixed, lacking, typeless, fusing};
 }
 
 }  // namespace tensoropt::fuzz

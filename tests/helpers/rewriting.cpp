@@ -54,7 +54,10 @@ Rewritten rewrite(std::string_view text, Options options) {
   INFO("it became: " << rewritten.operators);
 
   const Verification verification =
-      verify_models(before, after, {.assumptions = options.assumptions, .lifted = rewritten.result.lifted});
+      verify_models(before, after,
+                    {.assumptions = options.assumptions,
+                     .lifted = rewritten.result.lifted,
+                     .avoids_empty_inputs = rewritten.result.statistics.assumes_no_empty_input});
   INFO(verification.problem);
   CHECK(verification.verdict == Verification::Verdict::kEqual);
 

@@ -126,13 +126,13 @@ TEST_CASE("Projections of one input merge, with what follows them") {
                " { q = MatMul(x, u) k = MatMul(x, v) p = MatMul(", third_input, R"(, w)
       a = Reshape(q, s) b = Reshape(k, s) c = Reshape(p, s) d = Transpose<perm=[0,2,1,3]>(a) e = Transpose<perm=[0,2,1,3]>(b)
       f = Transpose<perm=[)",
-               third_order, "]>(c) y = Sum(d, e, f) }");
+               third_order, "]>(c) m = PRelu(d, e) y = PRelu(m, f) }");
   };
   const Rewritten merged = rewrite(heads("x", "0,2,1,3"));
-  CHECK(merged.operators == "MatMul Reshape Transpose Split Sum");
+  CHECK(merged.operators == "MatMul Reshape Transpose Split PRelu PRelu");
   CHECK((merged.fired("merge-projections") && merged.fired("sink-split-below-reshapes") &&
          merged.fired("sink-split-below-transposes")));
-  CHECK(rewrite(heads("x", "0,3,1,2")).operators == "MatMul Reshape Split Transpose Transpose Transpose Sum");
+  CHECK(rewrite(heads("x", "0,3,1,2")).operators == "MatMul Reshape Split Transpose Transpose Transpose PRelu PRelu");
   check_unchanged(heads("z", "0,2,1,3"));
 }
 
