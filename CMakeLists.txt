@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
+set(CMAKE_OSX_DEPLOYMENT_TARGET 14.0 CACHE STRING "The oldest macOS to run on, as the wheel's tag has it")
 project(tensoropt VERSION 0.1.0 LANGUAGES CXX)
 
 option(TENSOROPT_TESTS "Build the tests" ON)

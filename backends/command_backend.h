@@ -1,4 +1,4 @@
-// A backend behind a command of the user's. docs/probe.md has the protocol.
+// A backend behind a command of the user's. docs/diagnose.md has the protocol.
 #pragma once
 
 #include <optional>

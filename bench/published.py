@@ -126,7 +126,7 @@ def obtain(name: str, setting: Setting) -> Path:
 
 
 def export_models(setting: Setting) -> None:
-    for name in EXPORTS:
+    for name in ["whisper-tiny-encoder"] if setting.small else EXPORTS:
         obtain(name, setting)
 
 

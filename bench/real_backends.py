@@ -1,4 +1,4 @@
-"""Measures the real backends, and counts the models that run right on them. docs/backends.md has the method."""
+"""Measures the real backends, and counts the models that run right on them. docs/targets.md has the method."""
 
 import argparse
 import json
@@ -22,10 +22,6 @@ def backend_flags(name: str) -> list[str]:
     return ["--backend", name.rstrip("45"), "--python", os.environ[f"TENSOROPT_{name.upper()}_PYTHON"]]
 
 
-def profile_of(name: str) -> Path:
-    return ROOT / "targets" / f"{name}.toml"
-
-
 def with_fixed_dims(path: Path, scratch: Path) -> tuple[Path, Path]:
     """The model with the sizes of its inputs in its declarations, and those inputs."""
     inputs = path.with_suffix(".inputs0.npz")
@@ -41,17 +37,19 @@ def with_fixed_dims(path: Path, scratch: Path) -> tuple[Path, Path]:
     return scratch / "fixed.onnx", inputs
 
 
-def probe(name: str) -> None:
+def probe(name: str, profiles: Path, ops: str | None) -> None:
     """What was learned from models stands in another file, which extends this one."""
-    output = ROOT / "targets" / "probed" / f"{name}.toml"
-    subprocess.run([TENSOROPT, "probe", *backend_flags(name), "--timeout=20", "-o", output], check=True)
+    output = profiles / "probed" / f"{name}.toml"
+    output.parent.mkdir(parents=True, exist_ok=True)
+    only = [f"--ops={ops}"] if ops else []
+    subprocess.run([TENSOROPT, "probe", *backend_flags(name), "--timeout=20", *only, "-o", output], check=True)
 
 
-def learn(name: str, models: list[Path], scratch: Path) -> None:
+def learn(name: str, models: list[Path], profiles: Path, scratch: Path) -> None:
     for path in models:
         model, inputs = with_fixed_dims(path, scratch)
         log(name, path.stem)
-        flags = [*backend_flags(name), "--inputs", str(inputs), "--profile", str(profile_of(name)), *FLAGS]
+        flags = [*backend_flags(name), "--inputs", str(inputs), "--profile", str(profiles / f"{name}.toml"), *FLAGS]
         subprocess.run([TENSOROPT, "diagnose", model, *flags], check=False)
 
 
@@ -85,6 +83,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev backends", description=__doc__)
     parser.add_argument("action", choices=["probe", "learn", "count"])
     parser.add_argument("--folder", type=Path, help="NAME.onnx, each with NAME.inputs0.npz")
+    parser.add_argument("--profiles", type=Path, default=ROOT / "targets", help="where probe and learn write")
+    parser.add_argument("--ops", help="probe only these")
     parser.add_argument("names", nargs="+")
     arguments = parser.parse_args()
     models = sorted(arguments.folder.glob("*.onnx")) if arguments.folder else []
@@ -94,9 +94,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for name in arguments.names:
             if arguments.action == "probe":
-                probe(name)
+                probe(name, arguments.profiles, arguments.ops)
             elif arguments.action == "learn":
-                learn(name, models, Path(scratch))
+                learn(name, models, arguments.profiles, Path(scratch))
             else:
                 rows.append(count(name, models, Path(scratch)))
     if rows:

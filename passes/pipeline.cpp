@@ -111,7 +111,8 @@ class Pipeline {
     const auto missing_before = minds_kernels ? operators_without_kernel(model_) : std::set<std::string>();
     if (wanted_opset != result_.opset_before) change_opset(wanted_opset);
     if (options_.retype_io) note_retyped(retype_inputs(rewriter_));
-    if (!options_.opset && result_.findings.empty()) raise_opset_for_fusions();
+    for (bool may_raise = !options_.opset && result_.findings.empty(); may_raise;)
+      may_raise = raise_opset_for_fusions();
     settle();
     result_.hints = hints_for(model_, result_.statistics);
     if (options_.float16) halve();
@@ -219,10 +220,13 @@ class Pipeline {
     result_.statistics.maybe_empty_attentions.clear();
   }
 
-  void raise_opset_for_fusions() {
+  // Returns whether it did; what is fused then may show more.
+  bool raise_opset_for_fusions() {
     const Profile& profile = legality_.profile();
     const int64_t most = std::min(profile.fusing_opset.value_or(0), profile.max_opset.value_or(INT64_MAX));
-    if (most <= opset_of(model_.opsets) || profile.broadcast() == BroadcastForm::kFlag) return;
+    const int64_t before = opset_of(model_.opsets);
+    if (most <= before || profile.broadcast() == BroadcastForm::kFlag) return false;
+    forget_missed_fusions();
     // These two sweeps would hide their patterns from the fusions that wait.
     std::vector<const Pass*> passes = in_stage(passes_, Pass::Stage::kSimplify);
     std::erase(passes, &merge_projections_pass());
@@ -237,9 +241,10 @@ class Pipeline {
     }
     rewriter_.set_awaited_opset(0);
     const int64_t opset = opset_worth_raising_to(model_, result_.statistics, most);
-    if (opset != opset_of(model_.opsets)) change_opset(opset);
+    if (opset != before) change_opset(opset);
     // Nobody asked for it, so a model that cannot be converted just keeps its opset.
     result_.findings.clear();
+    return opset_of(model_.opsets) != before;
   }
 
   // The last round starts from fresh shapes and changes nothing. A second run is that round again.

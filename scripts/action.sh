@@ -9,7 +9,7 @@ program=$folder/tensoropt/bundle/bin/tensoropt
 key() {
   local hash
   hash=$(cd "$GITHUB_ACTION_PATH" &&
-    find CMakeLists.txt environment.yml cmake cmd ir passes runners scripts targets -type f -not -name '*.pyc' -print0 |
+    find CMakeLists.txt environment.yml backends cmake cmd ir passes runners scripts support targets -type f -not -name '*.pyc' -print0 |
     sort -z | xargs -0 sha256sum | sha256sum)
   echo "key=tensoropt-$(uname -m)-${hash%% *}" >>"$GITHUB_OUTPUT"
 }

@@ -1,29 +1,19 @@
-"""Makes a folder that runs from anywhere: bundle.py PROGRAM ENVIRONMENT FOLDER
+"""Makes a folder that runs from anywhere: -m scripts.bundle PROGRAM ENVIRONMENT FOLDER
 
 It has bin/tensoropt, the libraries that it takes from the conda environment in lib/, their licences, and the runners.
 """
 
 import json
-import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
+from scripts.linking import RUNTIME, needed_libraries, relocate
+
 ROOT = Path(__file__).parent.parent
-# Loaded on first need, so ldd does not list it.
-RUNTIME = "libonnxruntime.so.1"
 # Their headers are compiled into the program.
 HEADER_PACKAGES = {"cli11", "nlohmann_json", "tomlplusplus"}
-
-
-def needed_libraries(binary: Path, environment: Path) -> dict[str, Path]:
-    listing = subprocess.run(["ldd", binary], check=True, capture_output=True, text=True).stdout
-    if missing := re.findall(r"(\S+) => not found", listing):
-        sys.exit(f"bundle: {binary} needs {', '.join(missing)}; delete .env and build again")
-    found = {name: Path(path).resolve() for name, path in re.findall(r"(\S+) => (.+) \(0x", listing)}
-    return {name: path for name, path in found.items() if path.is_relative_to(environment)}
 
 
 def copy_licences(package: dict[str, Any], environment: Path, folder: Path) -> None:
@@ -60,12 +50,10 @@ def bundle(program: Path, environment: Path, folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "bin").mkdir(parents=True)
     (folder / "lib").mkdir()
-    # A wheel holds no links, so each is copied under the name that it is loaded by. They look beside themselves.
+    # A wheel holds no links, so each is copied under the name that it is loaded by.
     for name, path in libraries.items():
         shutil.copy(path, folder / "lib" / name)
-    copy = shutil.copy(program, folder / "bin/tensoropt")
-    # RPATH, unlike RUNPATH, wins over an LD_LIBRARY_PATH that has another protobuf or ONNX.
-    subprocess.run(["patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/../lib", copy], check=True)
+    relocate(Path(shutil.copy(program, folder / "bin/tensoropt")), folder / "lib")
     bundle_licences(list(libraries.values()), environment, folder / "licenses")
     shutil.copyfile(ROOT / "LICENSE", folder / "LICENSE")
     litter = shutil.ignore_patterns("node_modules", "__pycache__")

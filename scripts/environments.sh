@@ -44,6 +44,10 @@ ensure_packages() {
 ensure_environment() {
   local specs
   mapfile -t specs < <(sed -n '/^dependencies:/,$s/^ *- *\([^ #\r]*\).*/\1/p' "$2")
+  # On macOS the libraries are built with Clang, and its own tools edit their paths.
+  if [[ $OSTYPE == darwin* ]]; then
+    mapfile -t specs < <(printf '%s\n' "${specs[@]}" | sed -e 's/^gxx=.*/clangxx=21/' -e '/^patchelf/d')
+  fi
   ensure_packages "$1" "${specs[@]}"
 }
 

@@ -1,4 +1,4 @@
-// Users store models with this function in them: docs/opsets.md fixes its name and both of its bodies.
+// Users store models with this function in them: docs/lowering.md fixes its name and both of its bodies.
 #include "passes/legalize/named_broadcast.h"
 
 #include <algorithm>

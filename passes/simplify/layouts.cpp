@@ -81,7 +81,10 @@ Outcome join_through_elementwise(Node& second, Rewriter& rewriter) {
 
 // Add(Transpose(a), Transpose(b)) -> Transpose(Add(a, b))
 Outcome share_transpose(Node& node, Rewriter& rewriter) {
-  if (node.inputs().size() < 2 || !works_in_any_layout(node)) return declined();
+  const auto is_transposed = [](const Value* input) {
+    return input != nullptr && producer_if(*input, Op::Transpose) != nullptr;
+  };
+  if (std::ranges::count_if(node.inputs(), is_transposed) < 2 || !works_in_any_layout(node)) return declined();
   const size_t rank = node.output().rank();
   std::vector<const Node*> transposes;
   Values inputs = node.inputs();

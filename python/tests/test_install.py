@@ -1,6 +1,8 @@
 """Installs each package as a user would, from the last commit, and runs it once its checkout is gone."""
 
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -38,7 +40,8 @@ def outside_the_checkout_without_conda(tmp_path, monkeypatch):
     for name in ("TENSOROPT_PROGRAM", "TENSOROPT_CACHE", "PYTHONPATH", "LD_LIBRARY_PATH"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
-    shutil.copy(ROOT / "testdata/example.onnx", tmp_path)
+    for model in ("example.onnx", "gate.onnxtxt"):
+        shutil.copy(ROOT / "testdata" / model, tmp_path)
     run("git", "clone", "--quiet", ROOT, CHECKOUT)
     run(sys.executable, "-m", "venv", "venv")
 
@@ -54,8 +57,16 @@ def assert_main_job_works(program):
 
 def assert_installation_works():
     assert_main_job_works("venv/bin/tensoropt")
-    run("venv/bin/pip", "install", "--quiet", "onnx")
+    run("venv/bin/pip", "install", "--quiet", "onnx", "opencv-python-headless==5.0.*")
     run("venv/bin/python", "-c", API_JOB)
+    Path("npu.toml").write_text("ops.HardSigmoid.absent = true")
+    lowered = json.loads(
+        run("venv/bin/tensoropt", "gate.onnxtxt", "-o", "out.onnx", "--target=npu.toml", "--verify", "--format=json")
+    )
+    assert "HardSigmoid" in lowered["before"]["operators"].keys() - lowered["after"]["operators"].keys()
+    backend = ["--backend=opencv", "--python=venv/bin/python"]
+    diagnosis = json.loads(run("venv/bin/tensoropt", "diagnose", "gate.onnxtxt", *backend, "--format=json"))
+    assert diagnosis["right"] and [fault["op"] for fault in diagnosis["faults"]] == ["Mul"]
 
 
 @pytest.mark.parametrize("source", ["folder", "git_url"])
@@ -70,8 +81,10 @@ def test_wheel_and_tarball():
     run(f"{CHECKOUT}/dev", "package")
     shutil.move(f"{CHECKOUT}/dist", "dist")
     shutil.rmtree(CHECKOUT)
-    (wheel,) = Path("dist").glob("tensoropt-*-py3-none-linux_*.whl")
-    run("venv/bin/pip", "install", wheel)
+    (wheel,) = Path("dist").glob("tensoropt-*-py3-none-manylinux_2_34_*.whl")
+    run("venv/bin/pip", "install", "--quiet", wheel, "auditwheel")
+    audit = " ".join(run("venv/bin/auditwheel", "show", wheel).split())
+    assert int(re.search(r'is consistent with the following platform tag: "manylinux_2_(\d+)_', audit)[1]) <= 34, audit
     assert_installation_works()
 
     (tarball,) = Path("dist").glob("*.tar.gz")

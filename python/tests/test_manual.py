@@ -19,13 +19,21 @@ PROGRAM = Path(os.environ.get("TENSOROPT_PROGRAM", Path(__file__).parents[2] / "
 OPENCV = os.environ.get("TENSOROPT_OPENCV4_PYTHON")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
-# A shell command or a Python block that matches is skipped, with this reason. All else must exit with 0.
-NOT_RUN = {
-    r"^pip install ": "./dev test-install covers it",
-    r"^\./dev ": "it builds, tests, fuzzes or benchmarks",
-    r"^(export PATH=|cmake |build-example/)": "installed_library_test covers it",
-    r"^tensoropt probe (?!.*--ops)": "a whole probe takes minutes",
-    r"^import torch": "the tests do not install PyTorch",
+# These build, download or fuzz, and so run with ./dev test-install. Each gets words that cut it short.
+SLOW = {
+    r"^\./dev bench": "--small --only gradient",
+    r"^\./dev backends (probe|learn)": "--profiles=. --ops=Relu",
+    r"^\./dev backends count": "tract",
+    r"^\./dev fuzz-operators": "--count 3",
+    r"^\./dev fuzz-faults": "--count 1",
+    r"^\./dev fuzz-parser": "-max_total_time=1",
+    r"^\./dev fuzz": "--seconds 1",
+    r"^\./dev run|cmake |^build-example/|^import torch": "",
+}
+# No test can run these where they stand. Each is a line of the file beside it.
+RUN_ELSEWHERE = {
+    "pip install .": ("python/tests/test_install.py", '"." if source == "folder"'),
+    "./dev test": (".ci/run", "./dev test\n"),
 }
 NEEDS_OPENCV = r"import cv2|opencv\.py|--backend opencv|mine\.toml"
 
@@ -35,13 +43,16 @@ def blocks_of(page):
 
 
 def commands_in(block):
-    return [line.strip() for line in block.replace("\\\n", "").splitlines() if line.strip()]
+    lines = (re.sub(r"\s+# .*", "", line).strip() for line in block.replace("\\\n", "").splitlines())
+    return [line for line in lines if line]
 
 
-def reason_to_skip(code):
-    if not OPENCV and re.search(NEEDS_OPENCV, code):
-        return "set TENSOROPT_OPENCV4_PYTHON to a Python that has OpenCV 4.13"
-    return next((reason for pattern, reason in NOT_RUN.items() if re.search(pattern, code)), None)
+def shortening_of(code):
+    return next((words for pattern, words in SLOW.items() if re.search(pattern, code)), None)
+
+
+def is_quick(code):
+    return code not in RUN_ELSEWHERE and shortening_of(code) is None and (OPENCV or not re.search(NEEDS_OPENCV, code))
 
 
 def steps_of(page):
@@ -69,12 +80,18 @@ def folder(tmp_path):
     write_model(tmp_path / "model.onnx", "batch,seq")
     write_model(tmp_path / "models/a.onnx", "batch,2")
     write_model(tmp_path / "models/b.onnx", "batch,3")
+    (tmp_path / "bin/my-runner").write_text(
+        f'#!/bin/sh\nexec "{sys.executable}" "{ROOT}/runners/run.py" onnxruntime "$@"\n'
+    )
+    (tmp_path / "bin/my-runner").chmod(0o755)
     (tmp_path / "my-npu.toml").write_text("max_rank = 4")
     return tmp_path
 
 
 def run_step(language, code, folder):
     python = OPENCV if re.search(NEEDS_OPENCV, code) else sys.executable
+    if code.startswith("import torch"):
+        python = os.environ["TENSOROPT_TORCH_PYTHON"]
     command = [python, "-c", code] if language == "python" else ["bash", "-eo", "pipefail", "-c", code]
     if language == "toml":
         name = re.match(r"# (\S+\.toml)\n", code)
@@ -83,13 +100,13 @@ def run_step(language, code, folder):
         command = [PROGRAM, "report", "--config" if name[1] == "tensoropt.toml" else "--target", name[1]]
     path = os.pathsep.join([str(folder / "bin"), os.path.dirname(python), os.environ["PATH"]])
     environment = {**os.environ, "PATH": path, "PYTHONPATH": str(ROOT / "python"), "TENSOROPT_PROGRAM": str(PROGRAM)}
-    done = subprocess.run(command, cwd=folder, env=environment, input="", capture_output=True, text=True, timeout=300)
+    done = subprocess.run(command, cwd=folder, env=environment, input="", capture_output=True, text=True, timeout=1800)
     assert done.returncode == 0, f"{code}\n{done.stdout}{done.stderr}"
 
 
 def run_page(page, folder):
     for language, code in steps_of(page):
-        if not reason_to_skip(code):
+        if is_quick(code):
             run_step(language, code, folder)
 
 
@@ -104,18 +121,27 @@ def assert_options_exist(command):
     assert done.returncode == 0, f"{command}\n{done.stderr}"
 
 
+@pytest.mark.install
 @pytest.mark.parametrize(
-    ("language", "code"),
-    [pytest.param(*step, id=page.name) for page in PAGES for step in steps_of(page) if reason_to_skip(step[1])],
+    "page",
+    [page for page in PAGES if any(shortening_of(code) is not None for _, code in steps_of(page))],
+    ids=lambda page: page.name,
 )
-def test_what_is_not_run_is_spelt_right(language, code):
-    if language == "python":
-        compile(code, "block", "exec")
-    elif code.startswith("tensoropt "):
-        assert_options_exist(code)
-    elif code.startswith("./dev "):
-        assert f"\n  {code.split()[1]} " in subprocess.check_output([ROOT / "dev", "help"], text=True)
-    pytest.skip(f"{reason_to_skip(code)}: {code.splitlines()[0]}")
+def test_the_slow_commands_of_a_page_run(page, folder):
+    for name in ("dev", ".env", "build", "examples", "testdata/models"):
+        (folder / name).symlink_to(ROOT / name)
+    for name, width in (("a", 2), ("b", 3)):
+        np.savez(folder / f"models/{name}.inputs0.npz", x=np.ones((1, width), np.float32))
+    for name in ("FOLDER", ".cache/published"):
+        shutil.copytree(folder / "models", folder / name)
+    for language, code in steps_of(page):
+        if (words := shortening_of(code)) is not None:
+            run_step(language, f"{code} {words}".strip(), folder)
+
+
+def test_the_other_commands_are_run_elsewhere():
+    for file, line in RUN_ELSEWHERE.values():
+        assert line in (ROOT / file).read_text()
 
 
 def test_commands_in_prose_and_in_pipelines_have_real_options():

@@ -35,6 +35,7 @@ const std::map<std::string, Models> kFailing{
     {"opencv4",
      {kVectorProduct, kLastAxisSlope, kComputedSlope, kStackedWeights, kFlattenScalar, kRunTimeBound, kBatchSlope,
       kRunTimeIndices, "g (float[3,3] a, float[3] b) => (float[3,3] y) { y = Add(a, b) }",
+      "g (float[2,3] x) => (float[2,6] y) <int64[2] times = {1,2}> { y = Tile(x, times) }",
       "g (float[2,3,4] a, float[4] b) => (float[2,3,4] y) { y = Mul(a, b) }"}},
     {"opencv5", {kVectorProduct, kLastAxisSlope, kComputedSlope, kStackedWeights, kFlattenScalar, kBatchSlope}},
     {"ort-webnn",

@@ -23,6 +23,7 @@ Operand grow(Builder& b, Operand x, int64_t count) {
   for (int attempt = 0; count > 0 && attempt < 30; ++attempt) {
     const size_t steps = b.program.steps.size();
     const size_t visible = b.visible.size();
+    const size_t outputs = b.program.outputs.size();
     try {
       x = b.visible.emplace_back(idiom(b, x));
       --count;
@@ -31,6 +32,7 @@ Operand grow(Builder& b, Operand x, int64_t count) {
     } catch (const Unfit&) {
       b.program.steps.resize(steps);
       b.visible.resize(visible);
+      b.program.outputs.resize(outputs);
     }
     idiom = any_idiom(b);
   }

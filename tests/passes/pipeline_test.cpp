@@ -144,3 +144,14 @@ TEST_CASE("Blocks of strings are neither gathered anew nor folded") {
   check_unchanged(
       R"(g () => (string[1,2] y) <int64[1] a = {1}, string[2,2] c = {"a","b","c","d"}> { y = Gather(c, a) })");
 }
+
+TEST_CASE("A repair and a simplification do not undo each other for ever") {
+  const auto settles = [](std::string_view text, const Options& options) {
+    return rewrite(text, options).model->warnings.empty();
+  };
+  CHECK(settles("g (double[N,6,2] x) => (double[?,?,?] y) <int64[1] to = {2}> { y = Expand(x, to) }",
+                {.target = load_profile("nnapi")}));
+  const auto model = model_from("g (float[M,3,1,4] x, int64[5] to) => (float[?,?,?,?,?] y) { y = Expand(x, to) }");
+  optimize(*model, for_target("max_rank = 4"));
+  CHECK(model->warnings.empty());
+}

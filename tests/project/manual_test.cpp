@@ -1,4 +1,5 @@
 // The manual's lists must match the program's.
+#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <filesystem>
 #include <fstream>
@@ -22,12 +23,23 @@ std::vector<std::string> pieces(const std::string& text, std::string_view openin
   return found;
 }
 
+std::vector<std::string> anchors_of(const std::string& page) {
+  std::vector<std::string> anchors;
+  for (const std::string& heading : pieces(page, "## ", "\n")) {
+    std::string& anchor = anchors.emplace_back(lowercase(heading));
+    std::erase_if(anchor, [](unsigned char c) { return std::isalnum(c) == 0 && c != ' ' && c != '-'; });
+    std::ranges::replace(anchor, ' ', '-');
+  }
+  return anchors;
+}
+
 }  // namespace
 
 TEST_CASE("The manual lists the passes, in order") {
   std::vector<std::string> names;
   for (const Pass* pass : all_passes()) names.emplace_back(pass->name);
-  CHECK(pieces(read_file(source_path("docs/passes.md")), "\n| `", "`") == names);
+  const std::string page = read_file(source_path("docs/passes.md"));
+  CHECK(pieces(page.substr(0, page.find("\n## ")), "\n| `", "`") == names);
 }
 
 TEST_CASE("The manual names every option and every target") {
@@ -60,9 +72,13 @@ TEST_CASE("The manual's links lead somewhere") {
     if (entry.path().extension() == ".md") pages.push_back(entry.path());
   }
   for (const auto& page : pages) {
-    for (const std::string& link : pieces(read_file(page), "](", ")#")) {
+    for (const std::string& link : pieces(read_file(page), "](", ")")) {
       INFO(page.filename().string() << " links to " << link);
-      CHECK((link.starts_with("https://") || std::filesystem::exists(page.parent_path() / link)));
+      if (link.starts_with("https://")) continue;
+      const std::vector<std::string> parts = split(link, '#');
+      const std::filesystem::path file = link.starts_with('#') ? page : page.parent_path() / parts[0];
+      REQUIRE(std::filesystem::exists(file));
+      if (link.find('#') != std::string::npos) CHECK(std::ranges::count(anchors_of(read_file(file)), parts.back()) > 0);
     }
   }
 }

@@ -23,7 +23,7 @@ std::vector<Ints> sizes_of_calls(Model& model) {
 
 Rewritten named(std::string_view text) { return rewrite(text, {.named_broadcast = true}); }
 
-// As docs/opsets.md gives it, with any last step.
+// As docs/lowering.md gives it, with any last step.
 std::string stored_model(std::string_view last_step) {
   return cat(R"(<ir_version: 8, opset_import: ["" : 13, "tensoropt" : 1]>
     g (float[4,2] a, float[2] b) => (float[4,2] y) { e = tensoropt.Broadcast<broadcast_sizes = [4]>(b) y = Add(a, e) }
