@@ -80,7 +80,7 @@ std::vector<std::string> hints_for(Model& model, const Statistics& statistics) {
   std::vector<std::string> gains;
   for (const auto& [opset, ops] : by_opset) gains.push_back(cat("--opset ", opset, " (", join(ops, ", "), ')'));
   std::vector<std::string> hints;
-  if (!gains.empty()) hints.push_back(cat("More nodes would fuse with ", join(gains, ", and with "), '.'));
+  if (!gains.empty()) hints.push_back(cat("More nodes would fuse with ", join(gains, "; "), '.'));
   if (const int64_t count = nodes_held_by_overridables(model.graph); count > 0)
     hints.push_back(cat("--freeze-initializers would let ", count, count == 1 ? " node" : " nodes", " fuse or fold."));
   if (const size_t count = statistics.maybe_empty_attentions.size(); count > 0)

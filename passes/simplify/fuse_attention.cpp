@@ -74,31 +74,14 @@ class AttentionFusion {
         rewriter_.insert_contrib(kMultiHeadAttention, inputs, {Attribute::of_int("num_heads", heads()), scale()}));
   }
 
-  Outcome as_standard() {
-    if (!is_vouched_for()) return declined();
-    // A target does not raise the opset for a fusion that would then be declined.
-    if (!is_never_empty() && rewriter_.awaits(Op::Attention)) return declined();
-    if (!rewriter_.can_fuse(Op::Attention)) return declined();
-    // Whoever asks for the opset means the standard, which has no such limit.
-    const bool is_proven = is_never_empty();
-    if (!is_proven && !rewriter_.options().opset) return declined_as_maybe_empty();
-    if (!take_bias()) return declined();
-    if (found_.is_grouped() && bias_.mask != nullptr && !bias_.mask->shape()[1].is(1))
-      return declined("ONNX Runtime 1.24 refuses a mask for each of grouped heads");
-    const bool are_packed = found_.queries.is_packed() && found_.keys.is_packed() && found_.values.is_packed();
-    Values inputs = operands(are_packed, are_packed);
-    if (inputs.empty()) return declined();
-    inputs.push_back(full_mask(mask_that_keeps_empty_rows(), *inputs[0], are_packed ? 1 : 2, found_, rewriter_));
-    inputs.insert(inputs.end(), {past(found_.keys), past(found_.values)});
-    Attributes attributes{scale()};
-    if (are_packed) attributes.insert(attributes.end(), {Attribute::of_int("q_num_heads", heads()), key_heads()});
-    Node& node = rewriter_.insert(Op::Attention, inputs, attributes, found_.keys.cache != nullptr ? 3 : 1);
-    // Whatever repaired the node would be fused again.
-    if (node.schema == nullptr || rewriter_.legality().violated(node) != 0)
-      return declined("the target would refuse the other form");
-    const Outcome outcome = finish(node);
-    rewriter_.statistics().assumes_no_empty_input |= outcome.applied && !is_proven;
-    return outcome;
+  Outcome as_standard() { return standard(true); }
+
+  // For a target that takes neither packed heads nor a cache.
+  Outcome as_bare_standard() {
+    if (!has_standard()) return declined();
+    found_.keys = found_.keys.whole();
+    found_.values = found_.values.whole();
+    return standard(false);
   }
 
   // It is always causal, which is nothing to a single query.
@@ -135,13 +118,9 @@ class AttentionFusion {
   bool is_plain() const { return !found_.is_grouped() && found_.keys.cache == nullptr; }
   static Value* past(const Heads& heads) { return heads.cache != nullptr ? &heads.cache->input(0) : nullptr; }
 
-  // Where a profile is silent on operators, few backends will have this one.
-  bool is_vouched_for() const {
-    const Profile& profile = rewriter_.legality().profile();
-    return profile.unlisted == Unlisted::kAllowed || profile.operators.contains("Attention");
-  }
   bool has_standard() const {
-    return is_vouched_for() && rewriter_.can_emit(Op::Attention) && !rewriter_.legality().shuns("Attention");
+    return is_vouched_for(Op::Attention, rewriter_) && rewriter_.can_emit(Op::Attention) &&
+           !rewriter_.legality().shuns("Attention");
   }
 
   // Of ONNX Runtime's kernels, only the packed one takes an empty batch or sequence. Most exports refuse those too.
@@ -159,6 +138,34 @@ class AttentionFusion {
     const auto bias = score_bias(found_, rewriter_);
     bias_ = bias.value_or(ScoreBias());
     return bias.has_value();
+  }
+
+  Outcome standard(bool may_pack) {
+    if (!is_vouched_for(Op::Attention, rewriter_)) return declined();
+    // A target does not raise the opset for a fusion that would then be declined.
+    if (!is_never_empty() && rewriter_.awaits(Op::Attention)) return declined();
+    if (!rewriter_.can_fuse(Op::Attention)) return declined();
+    // Whoever asks for the opset means the standard, which has no such limit.
+    const bool is_proven = is_never_empty();
+    if (!is_proven && !rewriter_.options().opset) return declined_as_maybe_empty();
+    if (!take_bias()) return declined();
+    if (found_.is_grouped() && bias_.mask != nullptr && !bias_.mask->shape()[1].is(1))
+      return declined("ONNX Runtime 1.24 refuses a mask for each of grouped heads");
+    const bool are_packed =
+        may_pack && found_.queries.is_packed() && found_.keys.is_packed() && found_.values.is_packed();
+    Values inputs = operands(are_packed, are_packed);
+    if (inputs.empty()) return declined();
+    inputs.push_back(full_mask(mask_that_keeps_empty_rows(), *inputs[0], are_packed ? 1 : 2, found_, rewriter_));
+    inputs.insert(inputs.end(), {past(found_.keys), past(found_.values)});
+    Attributes attributes{scale()};
+    if (are_packed) attributes.insert(attributes.end(), {Attribute::of_int("q_num_heads", heads()), key_heads()});
+    Node& node = rewriter_.insert(Op::Attention, inputs, attributes, found_.keys.cache != nullptr ? 3 : 1);
+    // Whatever repaired the node would be fused again.
+    if (node.schema == nullptr || rewriter_.legality().violated(node) != 0)
+      return declined("the target would refuse the other form");
+    const Outcome outcome = finish(node);
+    rewriter_.statistics().assumes_no_empty_input |= outcome.applied && !is_proven;
+    return outcome;
   }
 
   // Empty if one of them cannot be packed.
@@ -246,9 +253,10 @@ Outcome absorb_head_transposes(Node& node, Rewriter& rewriter) {
 // Late, when the masks and the layouts are as simple as they get; but before the projections are merged.
 void fuse_all_attentions(Model& model, Rewriter& rewriter) {
   using Form = std::pair<std::string_view, Outcome (AttentionFusion::*)()>;
-  constexpr std::array<Form, 4> kForms{{{"fuse-packed-attention", &AttentionFusion::as_packed},
+  constexpr std::array<Form, 5> kForms{{{"fuse-packed-attention", &AttentionFusion::as_packed},
                                         {"fuse-multi-head-attention", &AttentionFusion::as_multi_head},
                                         {"fuse-attention", &AttentionFusion::as_standard},
+                                        {"fuse-attention", &AttentionFusion::as_bare_standard},
                                         {"fuse-group-query-attention", &AttentionFusion::as_group_query}}};
   std::vector<Node*> products;
   for_each_node(model, [&](Node& node) {

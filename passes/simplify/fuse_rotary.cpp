@@ -157,9 +157,7 @@ Outcome fuse_rotary(Node& node, Rewriter& rewriter) {
   }
   const size_t head_axis = head_axis_of(found);
   if (head_axis == 0 || !rewriter.may_round(node.output())) return declined();
-  const Profile& profile = rewriter.legality().profile();
-  const bool is_standard = (profile.unlisted == Unlisted::kAllowed || profile.operators.contains("RotaryEmbedding")) &&
-                           rewriter.can_fuse(Op::RotaryEmbedding);
+  const bool is_standard = is_vouched_for(Op::RotaryEmbedding, rewriter) && rewriter.can_fuse(Op::RotaryEmbedding);
   if (!is_standard && (rewriter.awaits(Op::RotaryEmbedding) || !rewriter.prefers(kContribRotary))) return declined();
   if (!is_standard && !proven_at_least(resolve(x.shape()[0]), 1))
     return declined("ONNX Runtime's node refuses an empty batch");

@@ -81,6 +81,10 @@ bool is_power_of(const Value& value, const Value& base, int exponent) {
   return exponent == 2 && square != nullptr && &square->input(0) == &base && &square->input(1) == &base;
 }
 
+bool is_vouched_for(Op op, const Rewriter& rewriter) {
+  return rewriter.legality().profile().unlisted != Unlisted::kUnknown || rewriter.legality().prefers(name_of(op));
+}
+
 Value* unexpanded(const Node& node, Rewriter& rewriter) {
   if (node.op == Op::Expand) return &node.input(0);
   const Tensor* filler = node.tensor_attr("value");

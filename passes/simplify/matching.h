@@ -37,6 +37,9 @@ std::pair<Value*, double> split_off_factor(const Node* node);
 // Whether `value` is Pow(base, exponent), or base * base for 2.
 bool is_power_of(const Value& value, const Value& base, int exponent);
 
+// Whether so intricate an operator may be brought in. A probe tries only a plain form of it, which proves too little.
+bool is_vouched_for(Op op, const Rewriter& rewriter);
+
 // What an Expand or a ConstantOfShape broadcasts to the shape in its last operand; null if it cannot be made.
 Value* unexpanded(const Node& node, Rewriter& rewriter);
 // Whether its elements, in order, are 0, 1, 2, ...
