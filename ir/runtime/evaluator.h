@@ -15,9 +15,10 @@ class Evaluator {
   std::optional<std::vector<TensorPtr>> evaluate(const Node& node, const std::vector<TensorPtr>& operands,
                                                  int64_t opset);
 
- private:
+  // Holds a new constant in memory, or in a temporary file once there are many.
   TensorPtr keep(Tensor tensor);
 
+ private:
   std::unordered_map<std::string, std::optional<Session>> sessions_;
   uint64_t bytes_in_memory_ = 0;
 };

@@ -138,29 +138,39 @@ bool is_activated(const Value& value) {
 // Only after an activation: raw data could be far from 0, and lose its digits if it were not shifted first.
 Outcome fuse_input_affine(Node& conv, Rewriter& rewriter) {
   constexpr double kLargestShift = 16;
+  constexpr int64_t kMostWeights = 1 << 22;
   const auto [scaled, shift] = split_off_number(private_producer(conv.input(0), Op::Add));
   const Node* multiply = private_producer(scaled != nullptr ? *scaled : conv.input(0), Op::Mul);
   const auto [x, factor] = split_off_number(multiply);
   Value& weight = conv.input(1);
   Value* bias = conv.optional_input(2);
   if (x == nullptr || !is_activated(*x) || x->elem() != ElemType::kFloat || !same_shape(*x, conv.input(0)) ||
-      weight.constant() == nullptr || weight.constant()->count() == 0 ||
-      (bias != nullptr && bias->constant() == nullptr) || !is_tame(*other_operand(*multiply, *x)) ||
-      !(std::abs(shift / factor) <= kLargestShift))
+      weight.constant() == nullptr || weight.rank() < 3 || weight.constant()->count() == 0 ||
+      weight.constant()->count() > kMostWeights || (bias != nullptr && bias->constant() == nullptr) ||
+      !is_tame(*other_operand(*multiply, *x)) || !(std::abs(shift / factor) <= kLargestShift))
     return declined();
   if (!rewriter.may_round(conv.output())) return declined(kRoundingIsAmplified);
   if (!may_replace_weight(weight, rewriter)) return declined();
-  Value* input = x;
-  if (shift != 0 && pads_its_input(conv)) {
-    input = &rewriter.add(*x, shift / factor);
-  } else if (shift != 0) {
-    Value& extra = rewriter.mul(rewriter.reduce(Op::ReduceSum, weight, axis_range(1, weight.rank()), false), shift);
-    bias = fold_now(bias != nullptr ? rewriter.add(*bias, extra) : extra, rewriter);
-    if (bias == nullptr || !std::isfinite(peak_magnitude(*bias->constant()))) return declined();
+  // Computed here, since a session of the runtime for each layer would take longer than all the rest.
+  const Ints& dims = weight.constant()->dims;
+  std::vector<double> weights = weight.constant()->doubles();
+  std::vector<double> biases =
+      bias != nullptr ? bias->constant()->doubles() : std::vector<double>(static_cast<size_t>(dims[0]));
+  if (std::ssize(biases) != dims[0]) return declined();
+  const bool folds_shift = shift != 0 && !pads_its_input(conv);
+  const size_t per_channel = weights.size() / biases.size();
+  double peak = 0;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    if (folds_shift) biases[i / per_channel] += shift * weights[i];
+    weights[i] *= factor;
+    peak = std::isnan(weights[i]) ? HUGE_VAL : std::max(peak, std::abs(weights[i]));
   }
-  Value* folded = fold_now(rewriter.mul(weight, factor), rewriter);
-  if (folded == nullptr || !std::isnormal(static_cast<float>(peak_magnitude(*folded->constant())))) return declined();
-  return rewriter.replace_inputs(conv, {input, folded, bias});
+  const auto fits = [](double each) { return std::isfinite(static_cast<float>(each)); };
+  if (!std::isnormal(static_cast<float>(peak)) || !std::ranges::all_of(biases, fits)) return declined();
+  Value& scaled_weight =
+      rewriter.constant(rewriter.evaluator().keep(Tensor::from_doubles(ElemType::kFloat, dims, weights)));
+  return rewriter.replace_inputs(conv, {shift != 0 && !folds_shift ? &rewriter.add(*x, shift / factor) : x,
+                                        &scaled_weight, folds_shift ? &rewriter.floats(biases) : bias});
 }
 
 Outcome fuse_pad_into_conv(Node& conv, Rewriter& rewriter) {

@@ -57,16 +57,16 @@ Outcome gather_hot_rows(Node& product, Rewriter& rewriter) {
                            [](double each) { return std::isfinite(each) && (each != 0 || !std::signbit(each)); }))
     return declined("the zeros of the other classes would turn an infinity into NaN, or -0 into 0");
   if (!may_replace_weight(matrix, rewriter)) return declined();
-  const Tensor zeros =
-      Tensor::from_doubles(table->elem, {1, table->dims[1]}, std::vector<double>(static_cast<size_t>(table->dims[1])));
-  Value* padded = fold_now(rewriter.concat({&matrix, &rewriter.constant(zeros)}), rewriter);
-  if (padded == nullptr) return declined();
+  std::string bytes(table->bytes().load().view());
+  bytes.resize(bytes.size() + packed_size(table->elem, table->dims[1]));
+  Value& padded = rewriter.constant(
+      rewriter.evaluator().keep(Tensor::from_bytes(table->elem, {depth + 1, table->dims[1]}, Blob(std::move(bytes)))));
   Value* indices =
       hot.is_column ? &rewriter.squeeze(*hot.indices, {std::ssize(hot.indices->shape()) - 1}) : hot.indices;
   const auto outside = static_cast<double>(depth);
   if (hot.wraps) indices = &rewriter.where(rewriter.less(*indices, 0), rewriter.add(*indices, outside), *indices);
   Value& is_outside = rewriter.either(rewriter.less(*indices, 0), rewriter.greater(*indices, outside));
-  return rewriter.replace(product, rewriter.gather(*padded, rewriter.where(is_outside, outside, *indices), 0));
+  return rewriter.replace(product, rewriter.gather(padded, rewriter.where(is_outside, outside, *indices), 0));
 }
 
 }  // namespace
