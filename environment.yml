@@ -4,6 +4,7 @@ channels:
   - conda-forge
 dependencies:
   - gxx=15.3
+  - sysroot_linux-64=2.28 # the oldest glibc that the program runs on; later ones also ask for x86-64-v2
   - cmake=4.4
   - ninja=1.13
   - ccache=4.14

@@ -10,7 +10,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 # As the sysroot in environment.yml and the deployment target in CMakeLists.txt have it.
-TAGS = {"Linux": "manylinux_2_34", "Darwin": "macosx_14_0"}
+TAGS = {"Linux": "manylinux_2_28", "Darwin": "macosx_14_0"}
 
 
 class ProgramHook(BuildHookInterface):

@@ -46,7 +46,9 @@ ensure_environment() {
   mapfile -t specs < <(sed -n '/^dependencies:/,$s/^ *- *\([^ #\r]*\).*/\1/p' "$2")
   # On macOS the libraries are built with Clang, and its own tools edit their paths.
   if [[ $OSTYPE == darwin* ]]; then
-    mapfile -t specs < <(printf '%s\n' "${specs[@]}" | sed -e 's/^gxx=.*/clangxx=21/' -e '/^patchelf/d')
+    mapfile -t specs < <(printf '%s\n' "${specs[@]}" | sed -e 's/^gxx=.*/clangxx=21/' -e '/^patchelf/d' -e '/^sysroot_/d')
+  elif [[ $HOSTTYPE == aarch64 ]]; then
+    specs=("${specs[@]/#sysroot_linux-64/sysroot_linux-aarch64}")
   fi
   ensure_packages "$1" "${specs[@]}"
 }

@@ -81,10 +81,11 @@ def test_wheel_and_tarball():
     run(f"{CHECKOUT}/dev", "package")
     shutil.move(f"{CHECKOUT}/dist", "dist")
     shutil.rmtree(CHECKOUT)
-    (wheel,) = Path("dist").glob("tensoropt-*-py3-none-manylinux_2_34_*.whl")
+    (wheel,) = Path("dist").glob("tensoropt-*-py3-none-manylinux_2_28_*.whl")
     run("venv/bin/pip", "install", "--quiet", wheel, "auditwheel")
     audit = " ".join(run("venv/bin/auditwheel", "show", wheel).split())
-    assert int(re.search(r'is consistent with the following platform tag: "manylinux_2_(\d+)_', audit)[1]) <= 34, audit
+    glibc = re.search(r'is consistent with the following platform tag: "manylinux_2_(\d+)_', audit)
+    assert glibc and int(glibc[1]) <= 28, audit
     assert_installation_works()
 
     (tarball,) = Path("dist").glob("*.tar.gz")
