@@ -11,6 +11,8 @@ IS_MACOS = platform.system() == "Darwin"
 RUNTIME = "libonnxruntime.1.dylib" if IS_MACOS else "libonnxruntime.so.1"
 # manylinux promises older versions of these, so under their own names the newer ones would count as the system's.
 SYSTEM_NAMES = ("libstdc++.so.6", "libgcc_s.so.1", "libz.so.1")
+# So would the versions of their symbols. The loader only compares these, so any name of the same length serves.
+SYMBOL_VERSIONS = {b"GLIBCXX": b"OWNGCXX", b"CXXABI": b"OWNABI"}
 
 
 def output_of(*command: str | Path) -> str:
@@ -34,6 +36,11 @@ def needed_libraries(binary: Path, environment: Path) -> dict[str, Path]:
     return {name: path for name, path in found.items() if path.is_relative_to(environment)}
 
 
+def rename_symbol_versions(binary: Path) -> None:
+    version = re.compile(rb"(?<=\0)(%b)(?=_[\d.]+\0)" % b"|".join(SYMBOL_VERSIONS))
+    binary.write_bytes(version.sub(lambda match: SYMBOL_VERSIONS[match[1]], binary.read_bytes()))
+
+
 def relocate(program: Path, libraries: Path) -> None:
     """The libraries already look beside themselves."""
     if IS_MACOS:
@@ -50,3 +57,4 @@ def relocate(program: Path, libraries: Path) -> None:
     replacements = [word for name, own in private.items() for word in ("--replace-needed", name, own)]
     for binary in (program, *libraries.iterdir()):
         output_of("patchelf", *replacements, binary)
+        rename_symbol_versions(binary)

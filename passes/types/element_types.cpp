@@ -94,10 +94,14 @@ Outcome skip_round_trip(Node& cast, Rewriter& rewriter) {
   const bool is_proven = only_rounds || (keeps_values && ends_alike);
   const bool only_narrows = (is_integer(x.elem()) && middle.elem() == kInt32) ||
                             (is_float(x.elem()) && is_half(middle.elem()) && is_float(to));
-  if (!is_proven && !(only_narrows && rewriter.options().approximate && has_refused_type(cast, rewriter)))
+  // A float that stands in for an int64 may have rounded up to 2^63, so there is no proof that it fits again.
+  const bool stands_in = range.is_whole && is_float(to) && to == x.elem() && middle.elem() == kInt64 &&
+                         rewriter.options().approximate && has_refused_type(*inner, rewriter);
+  if (!is_proven && !stands_in &&
+      !(only_narrows && rewriter.options().approximate && has_refused_type(cast, rewriter)))
     return declined();
   // The way through an integer takes the sign from a zero.
-  if (is_float(x.elem()) && !is_float(middle.elem()) && is_float(to) && range.low < 0 &&
+  if (is_float(x.elem()) && !is_float(middle.elem()) && is_float(to) && range.low < 0 && !stands_in &&
       rewriter.legality().violated(cast) == 0)
     return declined();
   Value& direct = rewriter.cast(x, to);

@@ -55,6 +55,15 @@ def assert_main_job_works(program):
     assert {"opencv.py", "webnn.mjs", "package.json"} <= set(Path("runners.txt").read_text().split())
 
 
+def assert_runs_on_the_oldest_glibc(program):
+    """With the loader and libraries of the build's sysroot, and none of this system's."""
+    (loader,) = ROOT.glob(".env/*/sysroot/lib64/ld-2.28.so")
+    command = [loader, "--inhibit-cache", "--library-path", loader.parent]
+    for library in re.findall(r"=> (.*) \(0x", run(*command, "--list", program)):
+        assert "moved here" in library or "sysroot" in library
+    run(*command, program, "example.onnx", "-o", "out.onnx", "--verify")
+
+
 def assert_installation_works():
     assert_main_job_works("venv/bin/tensoropt")
     run("venv/bin/pip", "install", "--quiet", "onnx", "opencv-python-headless==5.0.*")
@@ -92,5 +101,6 @@ def test_wheel_and_tarball():
     Path("moved here").mkdir()
     run("tar", "-xzf", tarball, "-C", "moved here", "--strip-components=1")
     assert_main_job_works("moved here/bin/tensoropt")
+    assert_runs_on_the_oldest_glibc("moved here/bin/tensoropt")
     for package in ("onnxruntime-cpp", "libonnx", "libprotobuf", "libabseil", "libstdcxx", "spdlog", "cli11"):
         assert any(Path("moved here/licenses", package).iterdir())

@@ -18,6 +18,15 @@ using namespace tensoropt::test;
 
 namespace {
 
+// PTRACE_GET_SYSCALL_INFO and the start of its answer, which the headers of glibc 2.28 lack.
+struct SystemCall {
+  static constexpr long kRequest = 0x420e;
+  static constexpr uint8_t kEntry = 1;
+  uint8_t stage;
+  uint32_t architecture;
+  uint64_t instruction, stack, number;
+};
+
 bool changes_a_file(uint64_t call) {
   static const std::set<uint64_t> kCalls{
 #ifdef SYS_rename
@@ -45,9 +54,9 @@ bool interrupt_at(int moment, int signal, const std::string& input, const std::s
     ptrace(PTRACE_SYSCALL, child, nullptr, nullptr);
     waitpid(child, &status, 0);
     if (!WIFSTOPPED(status)) return false;
-    __ptrace_syscall_info call{};
-    ptrace(PTRACE_GET_SYSCALL_INFO, child, sizeof call, &call);
-    if (call.op == PTRACE_SYSCALL_INFO_ENTRY && changes_a_file(call.entry.nr)) --moment;
+    SystemCall call{};
+    syscall(SYS_ptrace, SystemCall::kRequest, child, sizeof call, &call);
+    if (call.stage == SystemCall::kEntry && changes_a_file(call.number)) --moment;
   }
   kill(child, signal);
   ptrace(PTRACE_DETACH, child, nullptr, nullptr);
