@@ -14,6 +14,8 @@ from bench.running import Feed, agree, all_nodes, feeds_for, isolated, open_sess
 from bench.sections import Section, Setting, figure, log, table, target
 
 SLOW_FUSION = "SkipLayerNormFusion"
+# Its result is compared here, not its own time, so --time-limit does not apply.
+PEER_LIMIT = 120
 # The optimizer must be told the family. It takes any other model for a BERT.
 FAMILIES = {
     "gpt2": "gpt2",
@@ -53,7 +55,7 @@ def results_for(model: Path, setting: Setting) -> dict[str, Path]:
     for name, flags in {"default": [], "targeted": ["--target", "onnxruntime"]}.items():
         if result := optimized(model, setting, *flags):
             result.rename(folder / f"{name}.onnx")
-    isolated(run_peer, model, folder / "peer.onnx", limit=setting.peer_limit)
+    isolated(run_peer, model, folder / "peer.onnx", limit=PEER_LIMIT)
     feeds, tolerance = feeds_for(model), tolerance_for(model)
     wanted = isolated(results_of, model, feeds)
     runs = {path: isolated(results_of, path, feeds) for path in folder.glob("*.onnx")}
@@ -135,9 +137,9 @@ def runtime_section(setting: Setting) -> Section:
     return Section(
         "Published models in ONNX Runtime",
         "Shares of the original's time. All versions take turns, for 8 s and at least seven turns, "
-        "and a share is the median of the "
-        "turns' shares. The inputs are in `bench/published.py`: "
-        "128 tokens for the text models, and for SmolLM2 one token after 256.\n\n" + table(header, rows),
+        "and a share is the median of the turns' shares. The inputs are in `bench/published.py`: "
+        "128 tokens for the text models, and for SmolLM2 one token after 256. "
+        f"The transformer optimizer has {PEER_LIMIT} s for each.\n\n" + table(header, rows),
         [
             target(
                 f"{len(measured)} published models: {work}",

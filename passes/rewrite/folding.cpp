@@ -33,6 +33,17 @@ bool only_moves_elements(Op op) {
   return has_trait(op, kReshaping) || std::ranges::count(kMovers, op) > 0;
 }
 
+// By the bits, since decoding a large weight takes several times as long as casting it.
+bool is_finite_half(const Tensor& half) {
+  constexpr unsigned kExponent = 0x7c;
+  const Blob loaded = half.bytes().load();
+  const std::string_view bytes = loaded.view();
+  for (size_t high = 1; high < bytes.size(); high += 2) {
+    if ((static_cast<uint8_t>(bytes[high]) & kExponent) == kExponent) return false;
+  }
+  return true;
+}
+
 // A runtime that computes float16 in float keeps such a value for the next node, which may bring it back in range.
 bool leaves_half_range(const Node& node, std::vector<TensorPtr> operands, const Tensor& result, Builder& builder) {
   constexpr double kLeastNormal = 0x1p-14;
@@ -46,6 +57,7 @@ bool leaves_half_range(const Node& node, std::vector<TensorPtr> operands, const 
     return use.node->op == Op::kReturn || (is_cast && use.node->op == Op::Cast);
   };
   if (node.output().is_used() && std::ranges::all_of(node.output().uses(), sees_it_rounded)) return false;
+  if (is_cast && is_finite_half(result)) return false;
   const std::vector<double> narrow = result.doubles();
   if (std::ranges::none_of(narrow, is_out)) return false;
   for (TensorPtr& operand : operands) {

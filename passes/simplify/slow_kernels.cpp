@@ -63,26 +63,14 @@ Outcome sum_by_matmul(Node& sum, Rewriter& rewriter) {
   return rewriter.replace_input(sum, 0, rewriter.matmul(rewriter.constant(ones), sum.input(0)));
 }
 
-// Expand doubles what it has written, and so reads the matrix back; Gather copies one row that stays in the cache.
-Outcome fill_by_rows(Node& expand, Rewriter& rewriter) {
-  const auto dims = large_matrix_dims(expand.output());
-  if (!dims || !expand.input(0).has_shape() || !element_count(expand.input(0).shape()).is(1) ||
-      !rewriter.spend(4 * dims->front()))
-    return declined();
-  Value& row = rewriter.emit(Op::Expand, {&expand.input(0), &rewriter.ints({1, dims->back()})});
-  return rewriter.replace(
-      expand, rewriter.gather(row, rewriter.ints(Ints(static_cast<size_t>(dims->front())), ElemType::kInt32), 0));
-}
-
 struct Detour {
   std::string_view rule;
   Op op;
   std::string_view slow_kernel;
   Outcome (*apply)(Node&, Rewriter&);
 };
-constexpr std::array<Detour, 3> kDetours{{{"hide-residual-add", Op::Add, kSkipNormalization, hide_residual_add},
-                                          {"sum-by-matmul", Op::ReduceSum, "ReduceSum", sum_by_matmul},
-                                          {"fill-by-rows", Op::Expand, "Expand", fill_by_rows}}};
+constexpr std::array<Detour, 2> kDetours{{{"hide-residual-add", Op::Add, kSkipNormalization, hide_residual_add},
+                                          {"sum-by-matmul", Op::ReduceSum, "ReduceSum", sum_by_matmul}}};
 
 // Last of all, since no other rule looks through these forms.
 void take_detours(Model& model, Rewriter& rewriter) {
@@ -106,7 +94,7 @@ const Pass& slow_kernels_pass() {
                           "Keep clear of the kernels that the target's profile calls slow",
                           {{"split-skip-normalization", {Op::kUnknown}, split_skip_normalization}},
                           Pass::Stage::kSimplify,
-                          {take_detours, {kDetours[0].rule, kDetours[1].rule, kDetours[2].rule}, true}};
+                          {take_detours, {kDetours[0].rule, kDetours[1].rule}, true}};
   return kPass;
 }
 

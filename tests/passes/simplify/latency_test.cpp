@@ -165,13 +165,7 @@ TEST_CASE("So are embeddings and their normalization") {
   CHECK_FALSE(rewrite(text("c = Gather(w, flipped) b = Neg(c)"), options).fired("fuse-embedding"));
 }
 
-TEST_CASE("A large matrix is filled by rows and summed by a product, for a profile that calls the plain way slow") {
-  const auto fill = [](int side) {
-    return cat("g (float s) => (float[?,?] y) <int64[2] shape = {", side, ',', side, "}> { y = Expand(s, shape) }");
-  };
-  check_rule("fill-by-rows", fill(512), "Expand Gather", for_runtime());
-  check_unchanged(fill(64), for_runtime());
-  check_unchanged(fill(512));
+TEST_CASE("A large matrix is summed by a product, for a profile that calls the plain way slow") {
   const std::string sum = "g (float[512,512] x) => (float y) { a = Abs(x) y = ReduceSum<keepdims = 0>(a) }";
   Options options = for_runtime();
   check_unchanged(sum, options);
