@@ -262,6 +262,9 @@ Verification verify_models(const std::string& reference_path, const std::string&
   } catch (const RunError& error) {
     report.problem = cat("the second model does not run as the original does",
                          report.runs.empty() ? "" : " on " + printable(report.runs.back()), ": ", brief(error));
+    for (Verification::Output& output : report.outputs) {
+      if (output.worst.mismatch.empty()) output.worst.mismatch = "the second model gave no result";
+    }
   }
   if (failed != nullptr && options.rounds_halves && options.backend_command.empty()) {
     infer_shapes(candidate.model());

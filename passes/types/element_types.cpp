@@ -97,8 +97,7 @@ Outcome skip_round_trip(Node& cast, Rewriter& rewriter) {
   // A float that stands in for an int64 may have rounded up to 2^63, so there is no proof that it fits again.
   const bool stands_in = range.is_whole && is_float(to) && to == x.elem() && middle.elem() == kInt64 &&
                          rewriter.options().approximate && has_refused_type(*inner, rewriter);
-  if (!is_proven && !stands_in &&
-      !(only_narrows && rewriter.options().approximate && has_refused_type(cast, rewriter)))
+  if (!is_proven && !stands_in && !(only_narrows && rewriter.options().approximate && has_refused_type(cast, rewriter)))
     return declined();
   // The way through an integer takes the sign from a zero.
   if (is_float(x.elem()) && !is_float(middle.elem()) && is_float(to) && range.low < 0 && !stands_in &&

@@ -110,6 +110,14 @@ TEST_CASE("verify takes a tolerance, and no tolerance excuses a NaN") {
   CHECK(verify(computing("y = Abs(x)"), computing("y = Sqrt(x)"), "--atol 100").status == 1);
 }
 
+TEST_CASE("verify calls no output equal when the second model fails to run") {
+  const Ran result =
+      verify(computing("y = Neg(x)"), computing("far = Constant<value_ints = [9999]>() y = Gather(x, far)"));
+  CHECK(result.status == 1);
+  CHECK(contains(result.out, "gave no result"));
+  CHECK_FALSE(contains(result.out, "equal"));
+}
+
 TEST_CASE("A model that refuses, crashes or hangs on made-up inputs is not verified") {
   check_not_verified("g (float[3] x, int64 i) => (float y) <int64 k = {9}> { j = Add(i, k) y = Gather(x, j) }", "",
                      "does not run");
