@@ -20,6 +20,8 @@ target_compile_options(tensoropt_tests PRIVATE -O0)
 foreach(source IN LISTS test_sources)
   get_filename_component(name "${source}" NAME_WE)
   add_test(NAME ${name} COMMAND tensoropt_tests --filenames-as-tags "[#${name}]")
+  # Catch2's status when every case was skipped, as for want of a browser.
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 4)
 endforeach()
 
 add_subdirectory(differential)
