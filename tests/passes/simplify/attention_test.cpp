@@ -177,7 +177,8 @@ TEST_CASE("A rotation is fused where both halves turn by the same angles") {
 TEST_CASE("A target gets the standard node in a form that it takes, and a probed one only if it prefers it") {
   const std::string text = at_opset(23, encoder("masked = Add(raw, mask)"));
   const Rewritten parted = rewrite(text, for_target("ops.Attention.operands.Q.min_rank = 4"));
-  CHECK(parted.operators.ends_with("Attention Add Transpose Reshape"));
+  CHECK_FALSE(has_softmax(parted));
+  CHECK(parted.operators.ends_with("Add Transpose Reshape"));
   CHECK(has_softmax(rewrite(text, for_target("unlisted = 'unknown'\n[ops.Attention]"))));
   CHECK_FALSE(has_softmax(rewrite(text, for_target("unlisted = 'unknown'\nops.Attention.prefer = true"))));
 }
